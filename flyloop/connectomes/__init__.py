@@ -1,0 +1,1 @@
+"""Graphs: their type, selections, edits, importers and cache."""

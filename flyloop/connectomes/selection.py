@@ -1,0 +1,116 @@
+"""Naming cells: by annotation, by id, or by a file of ids."""
+
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import attrs
+import numpy as np
+
+from ..errors import InputError, abridged, blame, unknown
+from ..paths import user_path
+
+if TYPE_CHECKING:
+    from .graph import Connectome
+
+SelectionLike: TypeAlias = "Selection | str | Path | Mapping[str, Any] | Iterable[int]"
+
+# A comma starts a new condition only before `name=`, since some cell types have commas in their names.
+_BETWEEN_CONDITIONS = re.compile(r",(?=\s*[\w ()]+=)")
+_BARE_IDS = re.compile(r"[\d\s,;|]+")
+_OTHER_SIDE = {"left": "right", "right": "left"}
+
+
+@attrs.frozen(cache_hash=True)
+class Selection:
+    """Conditions that a cell must all meet, each a column and the values that will do.
+
+    An id file is read when the selection is made, so a selection always means the same cells.
+    """
+
+    conditions: tuple[tuple[str, tuple[str, ...]], ...]
+    file: Path | None = attrs.field(default=None, eq=False)
+    file_rows: tuple[int, ...] = attrs.field(default=(), eq=False, repr=False)
+
+    @classmethod
+    def of(cls, value: SelectionLike) -> "Selection":
+        """From `"cell_type=DNa01|DNa02,side=left"`, a mapping of the same, ids, or a file of ids."""
+        if isinstance(value, Selection):
+            return value
+        if isinstance(value, str) and _BARE_IDS.fullmatch(value):
+            value = {"ids": value}
+        elif isinstance(value, Path) or (isinstance(value, str) and "=" not in value):
+            value = {"file": value}
+        elif isinstance(value, str):
+            pairs = [part.partition("=") for part in _BETWEEN_CONDITIONS.split(value)]
+            value = {name.strip(): values for name, _, values in pairs}
+            if len(value) < len(pairs):
+                raise InputError("a column is named twice. List its values as name=one|other.")
+        elif not isinstance(value, Mapping):
+            value = {"ids": value}
+        if not value:
+            raise InputError("a selection needs a condition, such as cell_type=LC10a, or 'ids=*' for all.")
+        conditions = {name: _values(name, given) for name, given in value.items() if name != "file"}
+        if "file" not in value:
+            return cls(tuple(sorted(conditions.items())))
+        if "ids" in conditions:
+            raise InputError("give ids or a file of them, not both.")
+        from .tables import read_id_list
+
+        ids, rows = read_id_list(path := user_path(value["file"]))
+        conditions["ids"] = tuple(map(str, ids))
+        return cls(tuple(sorted(conditions.items())), path, tuple(rows))
+
+    def mirrored(self) -> "Selection":
+        """The same with left and right swapped."""
+        conditions = dict(self.conditions)
+        if "side" in conditions:
+            conditions["side"] = tuple(_OTHER_SIDE.get(side, side) for side in conditions["side"])
+        return attrs.evolve(self, conditions=tuple(conditions.items()))
+
+    def resolve(self, graph: "Connectome") -> np.ndarray:
+        matches = np.ones(graph.n_neurons, bool)
+        for column, values in self.conditions:
+            matches &= self._with_ids(graph, values) if column == "ids" else _labelled(graph, column, values)
+        if not matches.any():
+            raise InputError(f"no cell of {graph.name} matches {self}. Loosen or drop a condition.")
+        return np.flatnonzero(matches)
+
+    def _with_ids(self, graph: "Connectome", values: tuple[str, ...]) -> np.ndarray:
+        matches = np.full(graph.n_neurons, values == ("*",))
+        if values != ("*",):
+            with blame(str(self.file or "ids")):
+                rows = np.array(self.file_rows) if self.file else None
+                matches[graph.indices_of(np.array(values, np.int64), rows)] = True
+        return matches
+
+    def __str__(self) -> str:
+        return ",".join(f"{name}={abridged(values).replace(', ', '|')}" for name, values in self.conditions)
+
+
+def _values(column: str, given: Any) -> tuple[str, ...]:
+    if isinstance(given, str):
+        given = re.findall(r"[^\s,;|]+", given) if column == "ids" else given.split("|")
+    values = tuple(str(value).strip() for value in (given if isinstance(given, Iterable) else [given]))
+    if column == "ids" and values != ("*",):
+        for value in values:
+            if not value.isdecimal() or int(value) >= 2**63:
+                raise InputError(
+                    f"{value!r} is not an id. Ids are whole numbers, and one that has been a float has "
+                    "lost digits. Write annotations as name=value."
+                )
+    return values
+
+
+def _labelled(graph: "Connectome", column: str, values: tuple[str, ...]) -> np.ndarray:
+    names, places = graph.labels(column)
+    wanted = np.zeros(len(names), bool)
+    for value in values:
+        pattern = re.compile(re.escape(value).replace(r"\*", ".*").replace(r"\?", "."))
+        found = [k for k, name in enumerate(names) if name == value]
+        found = found or [k for k, name in enumerate(names) if name and pattern.fullmatch(name)]
+        if not found:
+            raise unknown(f"{column} in {graph.name}:", value, filter(None, names))
+        wanted[found] = True
+    return wanted[places]

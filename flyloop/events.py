@@ -1,0 +1,90 @@
+"""Spikes and input, as parallel arrays."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .errors import InputError
+
+_INT64 = np.dtype(np.int64)
+
+
+class Events:
+    """Things that happen to neurons (by index) at ticks. `amounts` is None where every amount is 1."""
+
+    __slots__ = ("amounts", "neurons", "ticks")
+
+    def __init__(self, ticks: ArrayLike = (), neurons: ArrayLike = (), amounts: ArrayLike | None = None):
+        self.ticks = as_integers(ticks, "ticks")
+        self.neurons = as_integers(neurons, "neurons")
+        self.amounts = None if amounts is None else np.asarray(amounts, np.float64)
+        if len(self.ticks) != len(self.neurons) or (
+            self.amounts is not None and self.amounts.shape != self.ticks.shape
+        ):
+            raise InputError("ticks, neurons and amounts must be flat and of one length.")
+
+    def __len__(self) -> int:
+        return len(self.ticks)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> "Events":
+        amounts = None if self.amounts is None else self.amounts[rows]
+        return Events(self.ticks[rows], self.neurons[rows], amounts)
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Events)
+            and np.array_equal(self.ticks, other.ticks)
+            and np.array_equal(self.neurons, other.neurons)
+            and np.array_equal(self.amounts_or_ones(), other.amounts_or_ones())
+        )
+
+    def __repr__(self) -> str:
+        return f"Events(ticks={self.ticks!r}, neurons={self.neurons!r}, amounts={self.amounts!r})"
+
+    def amounts_or_ones(self) -> np.ndarray:
+        return np.ones(len(self)) if self.amounts is None else self.amounts
+
+    def between(self, start: int, stop: int) -> "Events":
+        """Those in [start, stop), in the same order."""
+        return self[(self.ticks >= start) & (self.ticks < stop)]
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """Detached arrays, which `Events(**arrays)` reads back."""
+        amounts = self.amounts_or_ones()
+        return {"ticks": self.ticks.copy(), "neurons": self.neurons.copy(), "amounts": amounts.copy()}
+
+    @staticmethod
+    def join(parts: Sequence["Events"]) -> "Events":
+        """The parts one after another. A single part is returned as it is."""
+        if len(parts) <= 1:
+            return parts[0] if parts else Events()
+        amounts = None
+        if any(part.amounts is not None for part in parts):
+            amounts = np.concatenate([part.amounts_or_ones() for part in parts])
+        ticks = np.concatenate([part.ticks for part in parts])
+        return Events(ticks, np.concatenate([part.neurons for part in parts]), amounts)
+
+
+def as_integers(values: ArrayLike, what: str) -> np.ndarray:
+    """`values` as flat int64. Anything that a cast would change, or a mask, is refused."""
+    array = np.asarray(values)
+    if array.ndim != 1:
+        raise InputError(f"{what} must be a flat list, not of shape {array.shape}.")
+    if array.dtype is _INT64:
+        return array
+    whole = array.dtype.kind == "f" and np.all((np.abs(array) < 2**53) & (array == np.floor(array)))
+    if array.size and array.dtype.kind not in "iu" and not whole:
+        raise InputError(f"{what} must be whole numbers, not {array.dtype} such as {array[0]}.")
+    return array.astype(np.int64)
+
+
+def as_cells(cells: ArrayLike, n_neurons: int, what: str) -> np.ndarray:
+    """Neuron indices, checked, without repeats and ascending."""
+    indices = np.unique(as_integers(cells, what))
+    if len(indices) and not 0 <= indices[0] <= indices[-1] < n_neurons:
+        wrong = indices[0] if indices[0] < 0 else indices[-1]
+        raise InputError(
+            f"{what}: {wrong} is no index of the {n_neurons:,} neurons. graph.select(ids=...) converts ids."
+        )
+    return indices

@@ -1,0 +1,30 @@
+"""Where users' files and the cache are."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+
+import platformdirs
+
+_base: ContextVar[Path] = ContextVar("base", default=Path())  # noqa: B039  (a Path is immutable)
+
+
+def cache_folder() -> Path:
+    """Holds downloads and compiled graphs. Set FLYLOOP_CACHE to move it."""
+    return Path(os.environ.get("FLYLOOP_CACHE") or platformdirs.user_cache_dir("flyloop")).absolute()
+
+
+def user_path(path: str | Path) -> Path:
+    """An absolute path. A relative one starts at the experiment file being read, if there is one."""
+    return (_base.get() / Path(path).expanduser()).resolve()
+
+
+@contextmanager
+def paths_from(folder: Path) -> Iterator[None]:
+    token = _base.set(folder)
+    try:
+        yield
+    finally:
+        _base.reset(token)

@@ -1,0 +1,89 @@
+"""The one source of random input: a pure function of (seed, name, trial, cell, tick)."""
+
+import hashlib
+
+import numpy as np
+from numba import njit, uint64
+from numpy.typing import ArrayLike
+
+from .clock import TICK_S, TICKS_PER_S
+from .errors import InputError
+from .events import Events
+
+MAX_RATE_HZ = float(TICKS_PER_S)
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+def derive_seed(*parts: object) -> int:
+    """A 63-bit seed that depends on every part, the same on every machine."""
+    text = "\0".join(map(str, parts))
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8], "little") >> 1
+
+
+class PoissonSource:
+    """Gives each cell an event on each tick with probability rate × 0.1 ms.
+
+    It has no state. A cell's draws follow its id, so conditions that are compared share their noise,
+    and raising a rate only adds events.
+    """
+
+    def __init__(self, cells: np.ndarray, ids: np.ndarray, *, seed: int, name: str, trial: int = 0):
+        self.cells = np.array(cells, np.int64)
+        self._streams = _streams(ids[self.cells].astype(np.uint64), np.uint64(derive_seed(seed, name, trial)))
+
+    def events(self, rates_hz: ArrayLike, start: int, stop: int) -> Events:
+        """Events in [start, stop), by tick and then in the order of `cells`. One rate, or one per cell."""
+        rates = np.empty(len(self.cells))
+        rates[:] = rates_hz
+        valid, ticks, neurons = _draw(self._streams, self.cells, rates, int(start), int(stop))
+        if not valid:
+            wrong = rates[~((rates >= 0) & (rates <= MAX_RATE_HZ))][0]
+            raise InputError(f"a rate of {wrong} Hz is outside 0 to {MAX_RATE_HZ:,.0f} Hz.")
+        return Events(ticks, neurons)
+
+
+@njit(inline="always")
+def _mix(x: int) -> int:
+    """The output function of SplitMix64 (Steele, Lea and Flood 2014; Stafford's constants)."""
+    x = (x ^ (x >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
+    x = (x ^ (x >> uint64(27))) * uint64(0x94D049BB133111EB)
+    return x ^ (x >> uint64(31))
+
+
+@njit(cache=True)
+def _streams(ids: np.ndarray, key: np.uint64) -> np.ndarray:
+    for k in range(len(ids)):
+        ids[k] = _mix(_mix(ids[k] * _GOLDEN + key) + key)
+    return ids
+
+
+@njit(cache=True, nogil=True)
+def _draw(
+    streams: np.ndarray, cells: np.ndarray, rates_hz: np.ndarray, start: int, stop: int
+) -> tuple[bool, np.ndarray, np.ndarray]:
+    n = len(cells)
+    limits, expected = np.empty(n, np.uint64), 0.0
+    for k in range(n):
+        if not 0 <= rates_hz[k] <= MAX_RATE_HZ:
+            return False, cells, cells
+        limits[k] = uint64(rates_hz[k] * TICK_S * 2.0**53)
+        expected += rates_hz[k] * TICK_S * (stop - start)
+    # Hits are marked in a loop that vectorises, and then looked for eight at a time.
+    words = np.zeros(n // 8 + 1, np.uint64)
+    hits = words.view(np.uint8)
+    room = int(expected * 1.1) + 32 if expected > 0 else 0
+    while True:
+        ticks, neurons, count = np.empty(room, np.int64), np.empty(room, np.int64), 0
+        for tick in range(start, stop if room else start):
+            step = uint64(tick) * _GOLDEN
+            for k in range(n):
+                hits[k] = _mix(streams[k] + step) >> uint64(11) < limits[k]
+            for word in range(len(words)):
+                if words[word]:
+                    for k in range(8 * word, 8 * word + 8):
+                        if hits[k] and count < room:
+                            ticks[count], neurons[count] = tick, cells[k]
+                        count += hits[k]
+        if count <= room:
+            return True, ticks[:count], neurons[:count]
+        room = count

@@ -1,0 +1,188 @@
+"""The four ports of the loop, and the descriptions that build them.
+
+    backend ─spikes─▶ decoders ─commands─▶ body ─observations─▶ encoders ─input events─▶ backend
+
+A description is frozen data. Its `build` makes the running part, which only the `Loop` calls.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .clock import Duration
+from .connectomes.graph import Connectome
+from .connectomes.selection import Selection
+from .errors import unknown
+from .events import Events
+from .fields import Plugin, description
+from .state import State
+
+if TYPE_CHECKING:
+    from .poisson import PoissonSource
+
+# What an input event means to a neuron model.
+InputKind = Literal["kick", "request", "current"]
+Observe = Callable[[str], Any]
+
+
+class Stateful(Protocol):
+    def get_state(self) -> State:
+        """Everything that changes as it runs, as detached arrays."""
+
+    def set_state(self, state: State) -> None:
+        """Go on from `state`, keeping no reference to its arrays."""
+
+
+class Backend(Stateful, Protocol):
+    """Runs a neuron model on a graph. Made as `Backend(graph, model, driven=cells)`."""
+
+    tick: int
+
+    def schedule_inputs(self, events: Events, until: int) -> None:
+        """Replace all input from `tick` on. It is then known up to `until`, the horizon."""
+
+    def advance_to(self, tick: int) -> Events:
+        """Run up to `tick`, at most the horizon, and return the spikes by (tick, neuron)."""
+
+    def silence(self, cells: ArrayLike) -> None:
+        """Set the cells whose spikes nobody hears from now on."""
+
+
+class Decoder(Stateful, Protocol):
+    """Turns spikes into commands."""
+
+    @property
+    def commands(self) -> Sequence[str]:
+        """The names of the body's commands that it sets."""
+
+    @property
+    def sources(self) -> np.ndarray:
+        """The cells that it reads."""
+
+    def decode(self, spikes: Events, tick: int) -> Sequence[float]:
+        """A value for each command. Called once a period, with the heard spikes that are new to it."""
+
+
+class Body(Stateful, Protocol):
+    """Moves under commands, and is observed."""
+
+    @property
+    def commands(self) -> Mapping[str, float]:
+        """Each command's name and default."""
+
+    @property
+    def signals(self) -> Mapping[str, "Signal"]:
+        """What can be observed."""
+
+    def observe(self, signal: str) -> Any:
+        """A float, or a detached array. It is a function of the state, and changes nothing."""
+
+    def advance(self, commands: np.ndarray, periods: int) -> None:
+        """Hold `commands`, in the order of `self.commands`, for that many periods."""
+
+
+class Encoder(Stateful, Protocol):
+    """Turns observations into input."""
+
+    @property
+    def targets(self) -> np.ndarray:
+        """The cells that it may give input to."""
+
+    def encode(self, observe: Observe, start: int, stop: int) -> Events:
+        """The input for [start, stop). Called once a period."""
+
+
+class Stateless:
+    """The state methods of a part that remembers nothing."""
+
+    def get_state(self) -> State:
+        return {}
+
+    def set_state(self, state: State) -> None:
+        pass
+
+
+@attrs.frozen
+class Signal:
+    """A body's signal. Those of shape () are recorded by default, unless `recorded` is false."""
+
+    shape: tuple[int, ...] = ()
+    low: float = -np.inf
+    high: float = np.inf
+    recorded: bool = True
+    directions_rad: np.ndarray | None = attrs.field(default=None, eq=False)  # an eye's (azimuth, elevation)s
+
+
+@attrs.frozen(kw_only=True)
+class Context:
+    """What an encoder or a decoder is built against."""
+
+    name: str
+    graph: Connectome
+    body: Body
+    seed: int
+    mirrored: bool = False
+
+    def select(self, cells: Selection, *, side: str | None = None) -> np.ndarray:
+        """Indices of `cells`, on one side if given. The `mirrored` control swaps sides here."""
+        if side is not None:
+            cells = attrs.evolve(cells, conditions=(*cells.conditions, ("side", (side,))))
+        return self.graph.select(cells.mirrored() if self.mirrored else cells)
+
+    def signal(self, name: str) -> Signal:
+        if name not in self.body.signals:
+            raise unknown("signal", name, self.body.signals)
+        return self.body.signals[name]
+
+    def poisson(self, cells: np.ndarray) -> "PoissonSource":
+        from .poisson import PoissonSource
+
+        return PoissonSource(cells, self.graph.ids, seed=self.seed, name=self.name)
+
+
+class ModelSpec(Plugin):
+    """What the loop knows of a neuron model. `flyloop.neural.Model` is the rest."""
+
+    group = "models"
+    semantics: ClassVar[str]
+    input_kind: ClassVar[InputKind]
+
+    def notes(self, graph: Connectome) -> list[str]:
+        """What a run on this graph should tell its user."""
+        return []
+
+
+@description
+class BodySpec(Plugin):
+    group = "bodies"
+
+    period: Duration = Duration("1ms")
+
+    def build(self, seed: int) -> Body:
+        raise NotImplementedError
+
+
+@description
+class EncoderSpec(Plugin):
+    group = "encoders"
+    input_kinds: ClassVar[tuple[InputKind, ...]] = ("kick", "request")  # what its events can stand for
+
+    period: Duration = Duration("1ms")
+    latency: Duration = Duration("0ms")
+
+    def build(self, context: Context) -> Encoder:
+        raise NotImplementedError
+
+
+@description
+class DecoderSpec(Plugin):
+    group = "decoders"
+
+    period: Duration = Duration("1ms")
+    latency: Duration = Duration("0ms")
+
+    def build(self, context: Context) -> Decoder:
+        raise NotImplementedError

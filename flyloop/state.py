@@ -1,0 +1,111 @@
+"""State is plain named arrays. This nests it, checksums it, and writes it so that a crash leaves no half."""
+
+import hashlib
+import os
+import uuid
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .errors import FlyloopError, InputError, MissingFileError, StorageError, abridged
+
+State = dict[str, np.ndarray]
+
+
+def nested(prefix: str, state: Mapping[str, Any]) -> State:
+    """`state` with `prefix/` before each name."""
+    return {f"{prefix}/{name}": np.asarray(array) for name, array in state.items()}
+
+
+def unnested(prefix: str, state: State) -> State:
+    """The part of `state` that `nested(prefix, ...)` made."""
+    start = f"{prefix}/"
+    return {name.removeprefix(start): array for name, array in state.items() if name.startswith(start)}
+
+
+def digest(arrays: Mapping[str, Any]) -> str:
+    """SHA-256 over the names, types, shapes and bytes of `arrays`, in name order."""
+    total = hashlib.sha256()
+    for name in sorted(arrays):
+        array = np.asarray(arrays[name])
+        total.update(f"{name}\0{array.dtype.str}\0{array.shape}\0".encode())
+        total.update(np.ascontiguousarray(array).data)
+    return total.hexdigest()
+
+
+def sealed(schema: str, arrays: Mapping[str, Any]) -> State:
+    """`arrays` with their schema and a checksum of everything."""
+    state = {name: np.asarray(array) for name, array in {"schema": schema, **arrays}.items()}
+    return state | {"checksum": np.asarray(digest(state))}
+
+
+def check_schema(schema: str, state: State) -> None:
+    if str(state.get("schema")) != schema:
+        raise InputError(f"its schema is {str(state.get('schema'))!r}, not {schema!r}.")
+
+
+def check_checksum(state: State) -> None:
+    content = {name: array for name, array in state.items() if name != "checksum"}
+    if str(state.get("checksum")) != digest(content):
+        raise InputError("its checksum does not match its content, which has been changed or damaged.")
+
+
+def check_layout(state: State, like: State, *, any_length: tuple[str, ...] = ()) -> None:
+    """Refuse other names, types or shapes than those of `like`."""
+    if missing := like.keys() - state.keys():
+        raise InputError(f"it lacks the fields {abridged(sorted(missing))}.")
+    if extra := state.keys() - like.keys():
+        raise InputError(f"it has the unknown fields {abridged(sorted(extra))}.")
+    for name, model in like.items():
+        array = state[name]
+        if array.dtype != model.dtype and not array.dtype.kind == model.dtype.kind == "U":
+            raise InputError(f"{name} has dtype {array.dtype}, not {model.dtype}.")
+        if array.shape != model.shape and not (name.startswith(any_length) and array.ndim == 1):
+            raise InputError(f"{name} has shape {array.shape}, not {model.shape}.")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a draft to write. It becomes `path` only once all of it is on disk."""
+    draft = path.with_name(f".{uuid.uuid4().hex[:8]}.draft{path.suffix}")
+    try:
+        yield draft
+        _flush(draft, os.O_RDWR)
+        draft.replace(path)
+        if os.name == "posix":
+            _flush(path.parent, os.O_RDONLY)
+    except OSError as error:
+        if isinstance(error, FlyloopError):
+            raise
+        cause = os.strerror(error.errno) if error.errno else error
+        raise StorageError(f"cannot write {path}: {cause}.") from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _flush(path: Path, mode: int) -> None:
+    descriptor = os.open(path, mode)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def write_archive(path: str | Path, state: State) -> None:
+    """Write `state` as NPZ without pickle, atomically and durably."""
+    with replacing(Path(path)) as draft, draft.open("wb") as file:
+        np.savez(file, allow_pickle=False, **state)
+
+
+def read_archive(path: str | Path) -> State:
+    try:
+        with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+            return {name: np.asarray(archive[name]) for name in archive}
+    except FileNotFoundError:
+        raise MissingFileError(f"there is no file {path}.") from None
+    except (zipfile.BadZipFile, OSError, EOFError, ValueError, RuntimeError, SyntaxError) as error:
+        raise InputError(f"{path} is cut short, damaged or no checkpoint ({error}).") from error

@@ -1,0 +1,5 @@
+"""Neuron models, and the runtimes that run them to the same bits."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,17 @@
+from .arithmetic import mul as mul
+from .arithmetic import where as where
+from .cpu.runtime import CpuRuntime as CpuRuntime
+from .model import Model as Model
+from .model import Plan as Plan
+from .models.contract_lif import ContractLIF as ContractLIF
+from .models.ordered_lif import GapJunction as GapJunction
+from .models.ordered_lif import Graded as Graded
+from .models.ordered_lif import Membrane as Membrane
+from .models.ordered_lif import OrderedLIF as OrderedLIF
+from .models.resonate_and_fire import ResonateAndFire as ResonateAndFire
+from .models.shiu_apl import ShiuAPL as ShiuAPL
+from .models.shiu_lif import ShiuLIF as ShiuLIF
+from .reference import Reference as Reference
+from .reference import ReferenceRuntime as ReferenceRuntime
+from .runtime import Runtime as Runtime
+from .runtime import Trace as Trace

@@ -1,0 +1,1 @@
+"""The compiled runtime for processors."""

@@ -1,0 +1,206 @@
+"""The engine's outer loop: open a block, run its shards on any threads at hand, log its spikes."""
+
+import numpy as np
+
+from .delivery import sort_mail, tiles_of
+from .layout import COUPLED, HEARD, LINE, MAX_BLOCK, NEURON, TICK, Engine
+from .machine import atomic_read, atomic_replace, atomic_write, compiled, inlined, pointer, yield_core
+from .tiles import run_tile
+
+# `flags` holds the number of the open block and a request to quit, then each shard's last claimed and last
+# finished block.
+OPEN, QUIT, CLAIMED, FINISHED = 0, 1, 2 * LINE, 3 * LINE
+SPINS, PATIENCE = 512, 2_000  # looks before a waiting thread yields its core; yields before a helper leaves
+
+
+def work(
+    engine: Engine, thread: int, tick: int, stop: int, ticks: np.ndarray, neurons: np.ndarray, amounts: np.ndarray
+) -> tuple[int, int, int]:
+    """Thread 0 runs from `tick` towards `stop` on the given input, until the log is full.
+
+    It returns the tick that it reached, and where the new spikes start and end in the log. Other threads
+    help for as long as blocks keep coming. Thread 0 never waits for them to arrive: it takes any shard that
+    nobody has claimed, so a helper that gets no core costs nothing.
+    """
+    flags, block, n_shards = engine.flags, engine.block[0], len(engine.shards) - 1
+    number = next_input = first_new = 0
+    if thread == 0:
+        drop_delivered(engine.spikes.log, block)
+        first_new, next_input = block.end_log, first_at(ticks, tick)
+    room = engine.spikes.log.shape[1] - len(engine.cells.slot_of) * MAX_BLOCK
+    while thread or (tick < stop and block.end_log <= room):
+        if thread == 0:
+            next_input = open_block(engine, tick, stop, ticks, neurons, amounts, next_input)
+            number = flags[OPEN] + 1
+            atomic_write(flags, OPEN, number)
+        else:
+            number = next_block(flags, number)
+            if number < 0:
+                break
+        for turn in range(n_shards):  # its own first, whose cells are in its cache
+            s = 1 + (thread + turn) % n_shards
+            claim = CLAIMED + 2 * LINE * s
+            if atomic_read(flags, claim) < number and atomic_replace(flags, claim, number - 1, number):
+                run_shard(engine, s)
+                atomic_write(flags, FINISHED + 2 * LINE * s, number)
+        if thread == 0:
+            for s in range(1, n_shards + 1):
+                while not reaches(flags, FINISHED + 2 * LINE * s, number):
+                    yield_core()
+            close_block(engine)
+            tick += block.ticks
+    return tick, first_new, block.end_log
+
+
+@inlined
+def reaches(flags: np.ndarray, flag: int, number: int) -> bool:
+    for _ in range(SPINS):  # noqa: SIM110  (numba compiles no generator)
+        if atomic_read(flags, flag) >= number:
+            return True
+    return False
+
+
+@inlined
+def next_block(flags: np.ndarray, last: int) -> int:
+    for _ in range(PATIENCE):
+        if reaches(flags, OPEN, last + 1):
+            return atomic_read(flags, OPEN)
+        if atomic_read(flags, QUIT):
+            break
+        yield_core()
+    return -1
+
+
+@inlined
+def first_at(ticks: np.ndarray, tick: int) -> int:
+    low, high = 0, len(ticks)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if ticks[middle] < tick else (low, middle)
+    return low
+
+
+@inlined
+def drop_delivered(log: np.ndarray, block: np.void) -> None:
+    in_flight = block["end_log"] - block["end_due"]
+    if block["end_due"] >= in_flight:
+        for row in range(3):
+            for k in range(in_flight):
+                log[row, k] = log[row, block["end_due"] + k]
+        block["end_due"], block["end_log"] = 0, in_flight
+
+
+@inlined
+def open_block(
+    engine: Engine, tick: int, stop: int, ticks: np.ndarray, neurons: np.ndarray, amounts: np.ndarray, first: int
+) -> int:
+    """Say what the block holds. Returns the first input event that is left for later ones."""
+    block, rules, mail = engine.block[0], engine.rules, engine.mail
+    end = min(stop, tick + min(rules.delay, MAX_BLOCK))
+    end_due, k = block.end_due, first
+    while end_due < block.end_log and engine.spikes.log[TICK, end_due] < end - rules.delay:
+        end_due += 1
+    while k < len(ticks) and ticks[k] < end:
+        mail.input_keys[k - first] = (ticks[k] - tick) << rules.neuron_bits | neurons[k]
+        mail.input_amounts[k - first] = amounts[k]
+        k += 1
+    block.start, block.ticks, block.n_inputs = tick, end - tick, k - first
+    block.first_due, block.end_due = block.end_due, end_due
+    return k
+
+
+@compiled
+def run_shard(engine: Engine, s: int) -> None:
+    shard, block, cells = engine.shards[s], engine.block[0], engine.cells
+    shard.n_fired = 0
+    tick, due, next_input = 0, block.first_due, 0
+    while tick < block.ticks and shard.full_at:
+        sorted_to, due, next_input = sort_mail(engine, s, tick, due, next_input)
+        while tick < sorted_to:
+            end, n_fired = tick + 1 if s == COUPLED else sorted_to, shard.n_fired
+            if s == COUPLED:
+                engine.kernel.before_tick(cells.state, cells.free_at, cells.is_silenced, block.start + tick)
+            for tile in tiles_of(shard):
+                run_tile(engine, s, tile, tick, end)
+            if s == COUPLED:
+                spikes = engine.spikes.sorting[2, : list_spikes(engine, tick, n_fired)]
+                engine.kernel.after_tick(cells.state, cells.is_silenced, spikes)
+            tick = end
+
+
+@inlined
+def list_spikes(engine: Engine, tick: int, first_coupled: int) -> int:
+    """Put all who fired on this tick of the block in `sorting[2]`, and count them. The other shards have run."""
+    spikes, bits, count = engine.spikes, engine.rules.neuron_bits, 0
+    others, found = spikes.sorting[0, : engine.block[0].n_sorted], spikes.sorting[2]
+    for key in others[first_at(others, tick << bits) : first_at(others, tick + 1 << bits)]:
+        found[count] = key & (1 << bits) - 1
+        count += 1
+    n_others = count
+    for key in spikes.fired[first_coupled : engine.shards[COUPLED].n_fired]:
+        found[count] = key & (1 << bits) - 1
+        count += 1
+    if count > n_others:
+        sort(found[:count], spikes.sorting[1], spikes.radix, bits)
+    return count
+
+
+@inlined
+def close_block(engine: Engine) -> None:
+    block, spikes, bits = engine.block[0], engine.spikes, engine.rules.neuron_bits
+    block.n_sorted = 0
+    gather(engine, 1, len(engine.shards))
+    if engine.shards[COUPLED].n_awake:
+        run_shard(engine, np.int64(COUPLED))
+        gather(engine, COUPLED, COUPLED + 1)
+    log, end = spikes.log, block.end_log
+    for key in spikes.sorting[0, : block.n_sorted]:
+        neuron = key & (1 << bits) - 1
+        log[TICK, end], log[NEURON, end] = block.start + (key >> bits), neuron
+        log[HEARD, end] = not engine.cells.is_silenced[neuron]
+        end += 1
+    block.end_log = end
+
+
+@inlined
+def gather(engine: Engine, first_shard: int, end_shard: int) -> None:
+    """Add these shards' spikes to the block's sorted ones."""
+    spikes, block = engine.spikes, engine.block[0]
+    count = block.n_sorted
+    for shard in engine.shards[first_shard:end_shard]:
+        fired = pointer(spikes.fired, shard.first_slot * MAX_BLOCK)
+        for k in range(shard.n_fired):
+            spikes.sorting[0, count] = fired[k]
+            count += 1
+    if count > block.n_sorted:
+        sort(spikes.sorting[0, :count], spikes.sorting[1], spikes.radix, engine.rules.neuron_bits + 5)
+    block.n_sorted = count
+
+
+@compiled
+def sort(keys: np.ndarray, spare: np.ndarray, starts: np.ndarray, bits: int) -> None:
+    """In place: by insertion if there are few keys, else a byte at a time."""
+    n, source, target = len(keys), pointer(keys, 0), pointer(spare, 0)
+    if n < 48:
+        for k in range(1, n):
+            key, at = source[k], k
+            while at and source[at - 1] > key:
+                source[at] = source[at - 1]
+                at -= 1
+            source[at] = key
+        return
+    for shift in range(0, bits, 8):
+        for byte in range(256):
+            starts[byte] = 0
+        for k in range(n):
+            starts[source[k] >> shift & 255] += 1
+        total = 0
+        for byte in range(256):
+            starts[byte], total = total, total + starts[byte]
+        for k in range(n):
+            byte = source[k] >> shift & 255
+            target[starts[byte]] = source[k]
+            starts[byte] += 1
+        source, target = target, source
+    for k in range(n):
+        keys[k] = source[k]

@@ -1,0 +1,222 @@
+"""`CpuRuntime`: the engine's Python side, which loads it, reads it out, and parks cells that have gone quiet."""
+
+import threading
+import weakref
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from flyloop import Connectome, Events, InputError, State, usable_cores
+
+from ..model import Model
+from ..runtime import Runtime, prepared
+from .blocks import QUIT
+from .compiler import NO_INPUT, compiled_work
+from .fading import Fading
+from .lanes import LANES
+from .layout import COUPLED, HEARD, MAX_BLOCK, NEURON, TICK, TILE, Layout, make_engine, make_layout, make_log
+
+MAX_THREADS = 64
+_CELLS_PER_THREAD = 8192  # by default; with fewer, meeting after each block takes longer than the work
+_PARK_EVERY = 8192  # ticks
+# In cell-ticks: a call that is worth sharing, and how much of such work pays for starting threads.
+_HEAVY_CALL, _WORTH_A_START = 200_000, 20_000_000
+
+
+class CpuRuntime(Runtime):
+    """Gives the reference's bits, on any number of `threads`. By default it takes up to four where they pay."""
+
+    def __init__(self, graph: Connectome, model: Model, *, driven: ArrayLike = (), threads: int | None = None):
+        if threads is not None and threads not in range(1, MAX_THREADS + 1):
+            raise InputError(f"threads must be from 1 to {MAX_THREADS}, not {threads!r}.")
+        self._threads = threads
+        self._helpers: list[threading.Thread] = []
+        self._heavy_work = 0
+        self._built_for: State | None = None
+        super().__init__(graph, model, driven=driven)
+
+    def _begin(self) -> None:
+        threads = self._threads or min(usable_cores(), 4, self.graph.n_neurons // _CELLS_PER_THREAD or 1)
+        self._threads = threads
+        layout, restless = prepared(self.graph, (self._parameters, threads), self._lay_out)
+        self._build(layout)
+        self._wake(self._with_driven(layout.initial), restless, np.zeros(0, np.int64))
+
+    def _lay_out(self) -> tuple[Layout, np.ndarray]:
+        assert self._threads
+        plan = self.model.plan(self.graph, self._constants)
+        layout = make_layout(self.graph, self.model, plan, self._threads)
+        return layout, np.flatnonzero(~_is_at_rest(layout, layout.initial, None))
+
+    def _build(self, layout: Layout) -> None:
+        plan = layout.plan
+        self._shared = [name for name in self._initial if name not in self.model.variables]
+        kernel = plan.kernel._replace(**{name: getattr(plan.kernel, name).copy() for name in (*self._shared, *plan.scratch)})
+        self._layout, self._built_for = layout, self._constants
+        self._engine = make_engine(layout, kernel, self._is_driven, self._is_silenced)
+        self._work = compiled_work(self._engine)
+        self._fading = Fading(layout)
+        self._top_up_at, self._park_at = self.tick + self._fading.period, self.tick + _PARK_EVERY
+        self._helpers = []
+        weakref.finalize(self, _dismiss, self._engine.flags, self._helpers)
+
+    def _with_driven(self, table: np.ndarray) -> np.ndarray:
+        plan = self._layout.plan
+        table = table.copy() if plan.when_driven else table
+        for name, value in plan.when_driven.items():
+            table[plan.cell._fields.index(name), self.driven] = value
+        return table
+
+    def _load(self, state: State, refractory_ticks: np.ndarray, in_flight: Events) -> None:
+        if self._constants is not self._built_for:
+            self._build(self._lay_out()[0])
+        layout, n = self._layout, self.graph.n_neurons
+        for name in self._shared:
+            getattr(self._engine.kernel, name)[:] = state[name]
+        table = self._with_driven(layout.initial).copy()
+        table[: len(self.model.variables)] = [state[name] for name in self.model.variables]
+        self._fading.top_up(table, np.arange(n), self.tick, all_true=True)
+        self._top_up_at, self._park_at = self.tick + self._fading.period, self.tick + _PARK_EVERY
+        restless = ~_is_at_rest(layout, table, self._fading) | (refractory_ticks > 0)
+        self._wake(table, np.flatnonzero(restless), refractory_ticks)
+        self._set_log(np.stack([in_flight.ticks, in_flight.neurons, np.ones(len(in_flight), np.int64)]))
+
+    def _wake(self, table: np.ndarray, restless: np.ndarray, refractory_ticks: np.ndarray) -> None:
+        """Park every cell with its state in `table`, and then give slots to the coupled and `restless` ones."""
+        engine = self._engine
+        cells, shards = engine.cells._replace(parked=table), engine.shards
+        self._engine = engine._replace(cells=cells)
+        if shards["n_awake"].any():
+            self._send_helpers_home()  # they hold the old table
+            cells.slot_of[:] = cells.n_held[:] = engine.wiring.spans[:] = 0
+            shards["end_chunk"] = shards["first_chunk"]
+        for s, shard in enumerate(shards):
+            own = self._layout.plan.coupled if s == COUPLED else restless[engine.edges.shard_of[restless] == s]
+            first, shard["n_awake"] = shard["first_slot"], len(own)
+            if len(own):
+                slots = np.arange(first, first + len(own))
+                cells.state[:, first : slots[-1] // LANES * LANES + LANES] = table[:, own[:1]]
+                cells.state[:, slots], cells.neuron_at[slots], cells.slot_of[own] = table[:, own], own, slots + 1
+                cells.free_at[slots] = self.tick + (refractory_ticks[own] if len(refractory_ticks) else 0)
+                for slot in slots[cells.free_at[slots] > self.tick]:
+                    cells.held[slot // TILE * TILE + cells.n_held[slot // TILE, 0]] = slot
+                    cells.n_held[slot // TILE, 0] += 1
+        self._n_awake = shards["n_awake"]
+
+    def _set_log(self, in_flight: np.ndarray) -> None:
+        engine, count = self._engine, in_flight.shape[1]
+        if engine.spikes.log.shape[1] < self.graph.n_neurons * MAX_BLOCK + 2 * count:
+            self._send_helpers_home()
+            self._engine = engine._replace(spikes=engine.spikes._replace(log=make_log(self.graph.n_neurons, count)))
+        self._engine.spikes.log[:, :count] = in_flight
+        engine.block["end_due"], engine.block["end_log"] = 0, count
+
+    def _log_in_flight(self) -> np.ndarray:
+        block = self._engine.block[0]
+        return self._engine.spikes.log[:, block["end_due"] : block["end_log"]].copy()
+
+    def _run(self, stop: int, inputs: Events) -> Events:
+        parts = []
+        while self.tick < stop:
+            if self.tick == self._top_up_at:
+                self._tidy()
+            if self._threads != 1:
+                self._call_helpers(stop - self.tick)
+            until = min(stop, self._top_up_at)
+            self.tick, first, end = self._work(
+                self._engine, 0, self.tick, until, inputs.ticks, inputs.neurons, inputs.amounts
+            )
+            log = self._engine.spikes.log
+            parts.append(Events(log[TICK, first:end].copy(), log[NEURON, first:end].copy()))
+            if self.tick < until:
+                self._set_log(self._log_in_flight())
+        return Events.join(parts)
+
+    def _call_helpers(self, ticks: int) -> None:
+        """Start the other threads once there has been enough heavy work. They leave when it pauses."""
+        cell_ticks = ticks * (self._n_awake.item(1) * (len(self._n_awake) - 1) or self.graph.n_neurons // 16)
+        if cell_ticks >= _HEAVY_CALL:
+            self._heavy_work += cell_ticks
+            if self._heavy_work >= _WORTH_A_START and not any(helper.is_alive() for helper in self._helpers):
+                self._heavy_work = self._engine.flags[QUIT] = 0
+                self._helpers[:] = [
+                    threading.Thread(target=self._work, args=(self._engine, k, 0, 0, *NO_INPUT), daemon=True)
+                    for k in range(1, len(self._n_awake) - 1)
+                ]
+                for helper in self._helpers:
+                    helper.start()
+
+    def _send_helpers_home(self) -> None:
+        _dismiss(self._engine.flags, self._helpers)
+
+    def _awake(self, first_shard: int = COUPLED) -> list[slice]:
+        shards = self._engine.shards[first_shard:]
+        return [slice(shard["first_slot"], shard["first_slot"] + shard["n_awake"]) for shard in shards]
+
+    def _tidy(self) -> None:
+        """Top up the stand-ins, and now and then park the cells that have come to rest."""
+        cells, ranges = self._engine.cells, self._awake(COUPLED + 1)
+        for slots in ranges:
+            self._fading.top_up(cells.state[:, slots], cells.neuron_at[slots], self.tick)
+        self._top_up_at = self.tick + self._fading.period
+        if self.tick >= self._park_at:
+            self._park_at = self.tick + _PARK_EVERY
+            resting = [_is_at_rest(self._layout, cells.state[:, slots], self._fading) for slots in ranges]
+            # Parking moves cells, so every source must be wired again. That pays only for many at once.
+            if 4 * sum(map(np.count_nonzero, resting)) > sum(map(len, resting)) + LANES:
+                refractory_ticks, table = self._refractory_ticks(), self._by_neuron(len(cells.state))
+                restless = [cells.neuron_at[slots][~rest] for slots, rest in zip(ranges, resting, strict=True)]
+                self._wake(table, np.union1d(np.concatenate(restless), np.flatnonzero(refractory_ticks)), refractory_ticks)
+
+    def _by_neuron(self, n_fields: int) -> np.ndarray:
+        cells = self._engine.cells
+        table = cells.parked[:n_fields].copy()
+        for slots in self._awake():
+            neurons = cells.neuron_at[slots].astype(np.intp)
+            for row in range(n_fields):
+                table[row][neurons] = cells.state[row, slots]
+        return table
+
+    def snapshot(self) -> State:
+        table = self._by_neuron(len(self.model.variables))
+        for row in self._fading.factors:
+            self._fading.reveal(row, table[row], None, self.tick)
+        shared = {name: getattr(self._engine.kernel, name).copy() for name in self._shared}
+        return dict(zip(self.model.variables, table, strict=True)) | shared
+
+    def read(self, variables: Sequence[str], cells: np.ndarray) -> State:
+        own, state = self._engine.cells, {}
+        slots = own.slot_of[cells] - 1
+        for name in variables:
+            row = self.model.variables.index(name)
+            state[name] = np.where(slots < 0, own.parked[row, cells], own.state[row, slots])
+            self._fading.reveal(row, state[name], cells, self.tick)
+        return state
+
+    def _refractory_ticks(self) -> np.ndarray:
+        cells, left = self._engine.cells, np.zeros(self.graph.n_neurons, np.int64)
+        for slots in self._awake():
+            left[cells.neuron_at[slots]] = np.maximum(cells.free_at[slots] - self.tick, 0)
+        return left
+
+    def _in_flight(self) -> Events:
+        log = self._log_in_flight()
+        return Events(log[TICK], log[NEURON])[log[HEARD] != 0]
+
+
+def _is_at_rest(layout: Layout, table: np.ndarray, fading: Fading | None) -> np.ndarray:
+    """For each cell of `table[field, cell]`, whether a tick without input leaves its bits as they are."""
+    with np.errstate(all="ignore"):
+        fields, crossed = layout.plan.kernel.drift(type(layout.plan.cell)(*table))
+    resting, bits = ~crossed, f"u{table.itemsize}"
+    for row, values in enumerate(fields):
+        same = np.asarray(values, table.dtype).view(bits) == table[row].view(bits)
+        resting &= same | fading.is_stand_in(table[row]) if fading and row in fading.factors else same
+    return resting
+
+
+def _dismiss(flags: np.ndarray, helpers: list[threading.Thread]) -> None:
+    flags[QUIT] = 1
+    for helper in helpers:
+        helper.join()

@@ -1,0 +1,52 @@
+"""Checks input, and sums what falls on one cell and tick."""
+
+import numpy as np
+from numba import njit
+
+from flyloop import Events, InputError
+
+MAX_AMOUNT = 1e6
+_LARGEST = float(np.finfo(np.float64).max)
+
+
+def admitted(events: Events, start: int, stop: int, is_driven: np.ndarray, *, signed: bool, summed: bool = False) -> Events:
+    """A copy of `events` by (tick, neuron) with one amount each, or an error that names the first bad one."""
+    if not isinstance(events, Events):
+        raise InputError(f"input must be Events(ticks, neurons), not {type(events).__name__}.")
+    ticks, neurons = events.ticks.copy(), events.neurons.copy()
+    amounts = np.ones(len(ticks)) if events.amounts is None else events.amounts + 0.0
+    low, high = -_LARGEST if signed else 0.0, _LARGEST if signed or summed else MAX_AMOUNT
+    bad, in_order = _inspect(ticks, neurons, amounts, start, stop, is_driven, low, high)
+    if bad >= 0:
+        event = f"the event (tick {ticks[bad]}, neuron {neurons[bad]}, amount {amounts[bad]})"
+        if not start <= ticks[bad] < stop:
+            raise InputError(f"{event} is outside the ticks [{start}, {stop}).")
+        if not low <= amounts[bad] <= high:
+            raise InputError(f"{event} needs a finite amount{'' if signed else ' from 0 to 1e6'}.")
+        raise InputError(f"{event} goes to a cell that is not driven. Declare it as driven or stimulable.")
+    if in_order:
+        return Events(ticks, neurons, amounts)
+    n = len(is_driven)
+    keys, places = np.unique(ticks * n + neurons, return_inverse=True)
+    return Events(keys // n, keys % n, np.bincount(places, amounts))  # adds from +0, in the order given
+
+
+@njit(cache=True)
+def _inspect(
+    ticks: np.ndarray,
+    neurons: np.ndarray,
+    amounts: np.ndarray,
+    start: int,
+    stop: int,
+    is_driven: np.ndarray,
+    low: float,
+    high: float,
+) -> tuple[int, bool]:
+    in_order, last = True, -1
+    for k in range(len(ticks)):
+        driven = 0 <= neurons[k] < len(is_driven) and is_driven[neurons[k]]
+        if not (driven and start <= ticks[k] < stop and low <= amounts[k] <= high):
+            return k, False
+        key = ticks[k] * len(is_driven) + neurons[k]
+        in_order, last = in_order and key > last, key
+    return -1, in_order

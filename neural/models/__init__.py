@@ -1,0 +1,1 @@
+"""Each neuron model's parameters, constants and kernel."""

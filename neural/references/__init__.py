@@ -1,0 +1,1 @@
+"""Each neuron model again, in plain NumPy that shares no code with the kernels."""

@@ -1,0 +1,260 @@
+"""What every runtime shares: the clock and the horizon, input, silencing, traces and checkpoints."""
+
+import json
+import operator
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from flyloop import (
+    LAST_TICK,
+    Connectome,
+    DivergedError,
+    Events,
+    InputError,
+    State,
+    as_cells,
+    blame,
+    check_checksum,
+    check_layout,
+    check_schema,
+    digest,
+    nested,
+    read_archive,
+    sealed,
+    unknown,
+    unnested,
+    unstructure,
+    write_archive,
+)
+
+from .checkpoints import SCHEMA, check_identity, check_ranges
+from .inputs import admitted
+from .model import Model
+
+T = TypeVar("T")
+
+_prepared: WeakKeyDictionary[Connectome, dict[Any, Any]] = WeakKeyDictionary()
+
+
+def prepared(graph: Connectome, key: Any, make: Callable[[], T]) -> T:
+    """`make()`, kept for later runtimes on this graph. Only the newest few are, since sweeps make many."""
+    kept = _prepared.setdefault(graph, {})
+    value = kept.pop(key, None) or make()
+    kept[key] = value
+    for old in list(kept)[:-8]:
+        kept.pop(old, None)
+    return value
+
+
+class Trace:
+    """Samples of state variables: `trace["v"][k]` is v of `cells` at `trace.ticks[k]`, before that tick runs."""
+
+    def __init__(self, variables: Sequence[str], cells: np.ndarray, period: int):
+        self.variables, self.cells, self.period = tuple(variables), cells, period
+        self.samples: dict[int, State] = {}
+
+    @property
+    def ticks(self) -> np.ndarray:
+        return np.array(list(self.samples), np.int64)
+
+    def __getitem__(self, variable: str) -> np.ndarray:
+        if variable not in self.variables:
+            raise unknown("traced variable", variable, self.variables)
+        return np.array([sample[variable] for sample in self.samples.values()]).reshape(-1, len(self.cells))
+
+
+class Runtime:
+    """Runs `model` on `graph`. Only the `driven` cells can be given input. A refused call changes nothing.
+
+    A subclass implements `_load`, `_run`, `snapshot`, `_refractory_ticks` and `_in_flight`.
+    """
+
+    def __init__(self, graph: Connectome, model: Model, *, driven: ArrayLike = ()):
+        if not isinstance(graph, Connectome) or not isinstance(model, Model):
+            raise InputError("a runtime takes a Connectome and a model, such as ShiuLIF().")
+        self.graph, self.model = graph, model
+        self.driven = as_cells(driven, graph.n_neurons, "driven")
+        self.tick = self.horizon = 0
+        self._is_driven, self._is_silenced = np.zeros((2, graph.n_neurons), bool)
+        self._is_driven[self.driven] = True
+        self._pending = Events([], [], [])  # by (tick, neuron); may begin with events that are past
+        self._traces: list[Trace] = []
+        self._parameters = json.dumps(unstructure(model), sort_keys=True)
+        self._constants, self._initial = prepared(graph, self._parameters, self._start)
+        self._begin()
+
+    def _start(self) -> tuple[State, State]:
+        with blame("model"):
+            constants = self.model.constants(self.graph)
+        return constants, self.model.initial_state(self.graph, constants)
+
+    def _begin(self) -> None:
+        self._load(self._initial, np.zeros(self.graph.n_neurons, np.int64), Events())
+
+    def schedule_inputs(self, events: Events, until: int) -> None:
+        """Replace all input from `tick` on by `events`, and set the horizon to `until`."""
+        until = _as_tick(until)
+        if not self.tick <= until <= LAST_TICK:
+            raise InputError(f"until must be from the current tick, {self.tick}, to {LAST_TICK}; not {until}.")
+        signed = self.model.input_kind == "current"
+        self._pending = admitted(events, self.tick, until, self._is_driven, signed=signed)
+        self.horizon = until
+
+    def advance_to(self, tick: int) -> Events:
+        """Run [self.tick, tick) and return its spikes by (tick, neuron)."""
+        tick = _as_tick(tick)
+        if tick < self.tick:
+            raise InputError(f"cannot go back to tick {tick} from {self.tick}. Restore a checkpoint instead.")
+        if tick > self.horizon:
+            raise InputError(
+                f"tick {tick} is past the horizon, {self.horizon}. Call schedule_inputs with a later until."
+            )
+        if self.model.may_diverge:
+            return self._advance_or_undo(tick)
+        return self._advance(tick)
+
+    def _advance(self, tick: int) -> Events:
+        parts = []
+        while self.tick < tick:
+            stop = self._sample_traces(tick) if self._traces else tick
+            parts.append(self._run(stop, self._pending))
+            self.tick = stop
+        return Events.join(parts)
+
+    def _advance_or_undo(self, tick: int) -> Events:
+        start, before = self.tick, (self.snapshot(), self._refractory_ticks(), self._in_flight())
+        spikes = self._advance(tick)
+        if all(np.isfinite(array).all() for array in self.snapshot().values()):
+            return spikes
+        self._go_back_to(start)
+        self._load(*before)
+        raise DivergedError(f"the neural state overflowed between ticks {start} and {tick}.")
+
+    def silence(self, cells: ArrayLike) -> None:
+        """From now on nobody hears `cells`, and everybody hears the rest. They still spike."""
+        cells = as_cells(cells, self.graph.n_neurons, "silenced")
+        self._is_silenced[:] = False
+        self._is_silenced[cells] = True
+
+    def trace(self, variables: str | Sequence[str], cells: ArrayLike, period: int = 1) -> Trace:
+        """From now on, sample `variables` of `cells` (ascending) at each multiple of `period` ticks."""
+        variables = [variables] if isinstance(variables, str) else variables
+        for variable in variables:
+            if variable not in self.model.variables:
+                raise unknown("state variable", variable, self.model.variables)
+        if _as_tick(period) < 1:
+            raise InputError(f"period must be one tick or more, not {period}.")
+        self._traces.append(Trace(variables, as_cells(cells, self.graph.n_neurons, "cells"), period))
+        return self._traces[-1]
+
+    def _sample_traces(self, limit: int) -> int:
+        """Sample those that are due, and return the tick of the next sample, at most `limit`."""
+        for trace in self._traces:
+            if self.tick % trace.period == 0:
+                trace.samples[self.tick] = self.read(trace.variables, trace.cells)
+        return min(limit, *((self.tick // trace.period + 1) * trace.period for trace in self._traces))
+
+    def _go_back_to(self, tick: int) -> None:
+        self.tick = tick
+        for trace in self._traces:
+            trace.samples = {at: sample for at, sample in trace.samples.items() if at < tick}
+
+    def read(self, variables: Sequence[str], cells: np.ndarray) -> State:
+        """The part of `snapshot()` for some variables and cells."""
+        state = self.snapshot()
+        return {variable: state[variable][cells] for variable in variables}
+
+    def checkpoint(self, path: str | Path) -> None:
+        """Save everything to an NPZ file, which any runtime can restore."""
+        write_archive(path, self.get_state())
+
+    def restore(self, path: str | Path) -> None:
+        """Go on from a checkpoint of the same graph, model and driven cells."""
+        state = read_archive(path)
+        with blame(f"cannot restore {path}"):
+            self.set_state(state)
+
+    def get_state(self) -> State:
+        pending = self._pending[int(np.searchsorted(self._pending.ticks, self.tick)) :]
+        return sealed(SCHEMA, self._fields(self.snapshot(), self._refractory_ticks(), pending, self._in_flight()))
+
+    def _fields(self, state: State, refractory_ticks: np.ndarray, pending: Events, in_flight: Events) -> State:
+        parts = {
+            "semantics": self.model.semantics,
+            "graph": self.graph.digest,
+            "parameters": self._parameters,
+            "driven": digest({"driven": self.driven}),
+        }
+        return (
+            {"semantics": np.array(self.model.semantics), "identity": np.array(digest(parts))}
+            | nested("identity", parts)
+            | {"tick": np.array(self.tick), "horizon": np.array(self.horizon)}
+            | {"silenced": np.flatnonzero(self._is_silenced), "refractory_ticks": refractory_ticks}
+            | nested("state", state)
+            | nested("constants", {name: array.copy() for name, array in self._constants.items()})
+            | nested("input", pending.to_arrays())
+            | nested("in_flight", {"ticks": in_flight.ticks, "neurons": in_flight.neurons})
+        )
+
+    def set_state(self, state: State) -> None:
+        n = self.graph.n_neurons
+        check_schema(SCHEMA, state)
+        own = self._fields(self._initial, np.zeros(n, np.int64), Events(), Events())
+        check_identity(state, own)
+        like = own | {"schema": np.array(SCHEMA), "checksum": np.array("")}
+        check_layout(state, like, any_length=("silenced", "input/", "in_flight/"))
+        check_checksum(state)
+        check_ranges(state, own, self.model)
+        tick, horizon = int(state["tick"]), int(state["horizon"])
+        silenced = as_cells(state["silenced"], n, "silenced")
+        inputs, signed = Events(**unnested("input", state)), self.model.input_kind == "current"
+        pending = admitted(inputs, tick, horizon, self._is_driven, signed=signed, summed=True)
+
+        constants = unnested("constants", state)
+        if digest(constants) != digest(self._constants):  # it comes from a machine whose exp rounds otherwise
+            self._constants = {name: array.copy() for name, array in constants.items()}
+        self._go_back_to(tick)
+        self.horizon, self._pending = horizon, pending
+        self.silence(silenced)
+        self._load(unnested("state", state), state["refractory_ticks"], Events(**unnested("in_flight", state)))
+
+    def __reduce__(self) -> tuple:
+        return _revived, (type(self), self.graph, self.model, self.driven, self.get_state())
+
+    def snapshot(self) -> State:
+        """The model's state variables, as detached arrays in neuron order."""
+        raise NotImplementedError
+
+    def _load(self, state: State, refractory_ticks: np.ndarray, in_flight: Events) -> None:
+        """Take on this state at `self.tick` with `self._constants`, keeping none of the arrays."""
+        raise NotImplementedError
+
+    def _run(self, stop: int, inputs: Events) -> Events:
+        """Run [self.tick, stop). `inputs` are by (tick, neuron), and may reach outside that."""
+        raise NotImplementedError
+
+    def _refractory_ticks(self) -> np.ndarray:
+        """For how many more ticks each cell is held."""
+        raise NotImplementedError
+
+    def _in_flight(self) -> Events:
+        """The heard spikes that have not yet arrived, at the ticks of their firing."""
+        raise NotImplementedError
+
+
+def _revived(cls: type[Runtime], graph: Connectome, model: Model, driven: np.ndarray, state: State) -> Runtime:
+    runtime = cls(graph, model, driven=driven)
+    runtime.set_state(state)
+    return runtime
+
+
+def _as_tick(tick: int) -> int:
+    try:
+        return operator.index(tick)
+    except TypeError:
+        raise InputError(f"a tick is a whole number, not {tick!r}.") from None
