@@ -67,7 +67,11 @@ class Decoder(Stateful, Protocol):
 
 
 class Body(Stateful, Protocol):
-    """Moves under commands, and is observed."""
+    """Moves under commands, and is observed.
+
+    One that can be pushed also has `apply_forces(forces, only_check=False)`, which sets all outside forces
+    to a list of (part or None, force), and one that can be drawn has `render()`, which returns RGB pixels.
+    """
 
     @property
     def commands(self) -> Mapping[str, float]:
@@ -124,13 +128,16 @@ class Context:
     graph: Connectome
     body: Body
     seed: int
-    mirrored: bool = False
+    swapped: list[Selection] | None = None  # under the `mirrored` control, collects what had a side to swap
 
     def select(self, cells: Selection, *, side: str | None = None) -> np.ndarray:
         """Indices of `cells`, on one side if given. The `mirrored` control swaps sides here."""
         if side is not None:
             cells = attrs.evolve(cells, conditions=(*cells.conditions, ("side", (side,))))
-        return self.graph.select(cells.mirrored() if self.mirrored else cells)
+        if self.swapped is not None and cells.mirrored() != cells:
+            self.swapped.append(cells)
+            cells = cells.mirrored()
+        return self.graph.select(cells)
 
     def signal(self, name: str) -> Signal:
         if name not in self.body.signals:
@@ -169,6 +176,7 @@ class BodySpec(Plugin):
 class EncoderSpec(Plugin):
     group = "encoders"
     input_kinds: ClassVar[tuple[InputKind, ...]] = ("kick", "request")  # what its events can stand for
+    is_sense: ClassVar[bool] = True  # the controls cut, mirror and replay only senses
 
     period: Duration = Duration("1ms")
     latency: Duration = Duration("0ms")

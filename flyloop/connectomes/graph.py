@@ -1,5 +1,6 @@
 """The wiring: who connects to whom, by how many synapses, and what is known of each cell."""
 
+import functools
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -37,7 +38,8 @@ class Connectome:
     name: str = "custom"
     w_syn_mv: float = DEFAULT_W_SYN_MV
     synthetic: bool = False
-    source: str | None = None  # what `load_connectome` takes to load it again
+    notes: tuple[str, ...] = ()  # choices that were made in importing it
+    source: dict[str, Any] | None = None  # what `load_connectome` takes to load it again
 
     def __attrs_post_init__(self) -> None:
         for name in ARRAYS:
@@ -151,7 +153,7 @@ class Connectome:
     def indices_of(self, ids: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
         """The index of each id. An error names the missing ids, with their `rows` in a file."""
         order = self._id_order
-        indices = order[np.searchsorted(self.ids, ids, sorter=order).clip(max=self.n_neurons - 1)]
+        indices = order[np.searchsorted(self.ids[order], ids).clip(max=self.n_neurons - 1)]
         if len(missing := np.flatnonzero(self.ids[indices] != ids)):
             from .tables import describe_missing
 
@@ -176,6 +178,13 @@ class Connectome:
         """One annotation as text, per neuron."""
         names, places = self.labels(column)
         return np.array(names, object)[places]
+
+    def edited(self, *edits: Any) -> "Connectome":
+        """A new graph, after each of `edits` in turn, such as `Threshold(min_synapses=10)`."""
+        from ..fields import structure
+        from .edits import Edit
+
+        return functools.reduce(lambda graph, edit: structure(edit, Edit).apply(graph), edits, self)
 
     def derived(self, **changes: Any) -> "Connectome":
         """A graph like this one but for `changes`, which no longer stands for its source."""

@@ -64,10 +64,11 @@ class Selection:
 
     def mirrored(self) -> "Selection":
         """The same with left and right swapped."""
-        conditions = dict(self.conditions)
-        if "side" in conditions:
-            conditions["side"] = tuple(_OTHER_SIDE.get(side, side) for side in conditions["side"])
-        return attrs.evolve(self, conditions=tuple(conditions.items()))
+        swapped = tuple(
+            (column, tuple(_OTHER_SIDE.get(side, side) for side in values) if column == "side" else values)
+            for column, values in self.conditions
+        )
+        return attrs.evolve(self, conditions=swapped)
 
     def resolve(self, graph: "Connectome") -> np.ndarray:
         matches = np.ones(graph.n_neurons, bool)

@@ -1,16 +1,19 @@
 """The engine's outer loop: open a block, run its shards on any threads at hand, log its spikes."""
 
+from typing import Any
+
 import numpy as np
 
 from .delivery import sort_mail, tiles_of
-from .layout import COUPLED, HEARD, LINE, MAX_BLOCK, NEURON, TICK, Engine
+from .layout import COUPLED, HEARD, LINE, MAX_BLOCK, NEURON, TICK, Engine, Spikes
 from .machine import atomic_read, atomic_replace, atomic_write, compiled, inlined, pointer, yield_core
 from .tiles import run_tile
 
 # `flags` holds the number of the open block and a request to quit, then each shard's last claimed and last
 # finished block.
 OPEN, QUIT, CLAIMED, FINISHED = 0, 1, 2 * LINE, 3 * LINE
-SPINS, PATIENCE = 512, 2_000  # looks before a waiting thread yields its core; yields before a helper leaves
+MAX_BLOCK_BITS = MAX_BLOCK.bit_length()
+SPINS, PATIENCE = 10_000, 300  # looks before a waiting thread yields its core; yields before a helper leaves
 
 
 def work(
@@ -23,7 +26,7 @@ def work(
     nobody has claimed, so a helper that gets no core costs nothing.
     """
     flags, block, n_shards = engine.flags, engine.block[0], len(engine.shards) - 1
-    number = next_input = first_new = 0
+    number = next_input = first_new = np.int64(0)
     if thread == 0:
         drop_delivered(engine.spikes.log, block)
         first_new, next_input = block.end_log, first_at(ticks, tick)
@@ -47,7 +50,12 @@ def work(
             for s in range(1, n_shards + 1):
                 while not reaches(flags, FINISHED + 2 * LINE * s, number):
                     yield_core()
-            close_block(engine)
+            block.n_sorted = 0
+            gather(engine.spikes, engine.shards[1:], block, engine.rules.neuron_bits)
+            if engine.shards[COUPLED].n_awake:  # last, since they hear the others without a delay
+                run_shard(engine, np.int64(COUPLED))
+                gather(engine.spikes, engine.shards[:1], block, engine.rules.neuron_bits)
+            log_spikes(engine.spikes, engine.cells.is_silenced, block, engine.rules.neuron_bits)
             tick += block.ticks
     return tick, first_new, block.end_log
 
@@ -81,13 +89,13 @@ def first_at(ticks: np.ndarray, tick: int) -> int:
 
 
 @inlined
-def drop_delivered(log: np.ndarray, block: np.void) -> None:
-    in_flight = block["end_log"] - block["end_due"]
-    if block["end_due"] >= in_flight:
+def drop_delivered(log: np.ndarray, block: Any) -> None:
+    in_flight = block.end_log - block.end_due
+    if block.end_due >= in_flight:
         for row in range(3):
             for k in range(in_flight):
-                log[row, k] = log[row, block["end_due"] + k]
-        block["end_due"], block["end_log"] = 0, in_flight
+                log[row, k] = log[row, block.end_due + k]
+        block.end_due, block.end_log = 0, in_flight
 
 
 @inlined
@@ -113,7 +121,7 @@ def open_block(
 def run_shard(engine: Engine, s: int) -> None:
     shard, block, cells = engine.shards[s], engine.block[0], engine.cells
     shard.n_fired = 0
-    tick, due, next_input = 0, block.first_due, 0
+    tick, due, next_input = np.int64(0), block.first_due, np.int64(0)  # a plain 0 would compile all twice
     while tick < block.ticks and shard.full_at:
         sorted_to, due, next_input = sort_mail(engine, s, tick, due, next_input)
         while tick < sorted_to:
@@ -123,21 +131,22 @@ def run_shard(engine: Engine, s: int) -> None:
             for tile in tiles_of(shard):
                 run_tile(engine, s, tile, tick, end)
             if s == COUPLED:
-                spikes = engine.spikes.sorting[2, : list_spikes(engine, tick, n_fired)]
+                n_spikes = list_spikes(engine.spikes, block, engine.rules.neuron_bits, tick, n_fired, shard.n_fired)
+                spikes = engine.spikes.sorting[2, : n_spikes]
                 engine.kernel.after_tick(cells.state, cells.is_silenced, spikes)
             tick = end
 
 
 @inlined
-def list_spikes(engine: Engine, tick: int, first_coupled: int) -> int:
+def list_spikes(spikes: Spikes, block: Any, bits: int, tick: int, first_coupled: int, end_coupled: int) -> int:
     """Put all who fired on this tick of the block in `sorting[2]`, and count them. The other shards have run."""
-    spikes, bits, count = engine.spikes, engine.rules.neuron_bits, 0
-    others, found = spikes.sorting[0, : engine.block[0].n_sorted], spikes.sorting[2]
+    count = 0
+    others, found = spikes.sorting[0, : block.n_sorted], spikes.sorting[2]
     for key in others[first_at(others, tick << bits) : first_at(others, tick + 1 << bits)]:
         found[count] = key & (1 << bits) - 1
         count += 1
     n_others = count
-    for key in spikes.fired[first_coupled : engine.shards[COUPLED].n_fired]:
+    for key in spikes.fired[first_coupled : end_coupled]:
         found[count] = key & (1 << bits) - 1
         count += 1
     if count > n_others:
@@ -146,34 +155,27 @@ def list_spikes(engine: Engine, tick: int, first_coupled: int) -> int:
 
 
 @inlined
-def close_block(engine: Engine) -> None:
-    block, spikes, bits = engine.block[0], engine.spikes, engine.rules.neuron_bits
-    block.n_sorted = 0
-    gather(engine, 1, len(engine.shards))
-    if engine.shards[COUPLED].n_awake:
-        run_shard(engine, np.int64(COUPLED))
-        gather(engine, COUPLED, COUPLED + 1)
+def log_spikes(spikes: Spikes, is_silenced: np.ndarray, block: Any, bits: int) -> None:
     log, end = spikes.log, block.end_log
     for key in spikes.sorting[0, : block.n_sorted]:
         neuron = key & (1 << bits) - 1
         log[TICK, end], log[NEURON, end] = block.start + (key >> bits), neuron
-        log[HEARD, end] = not engine.cells.is_silenced[neuron]
+        log[HEARD, end] = not is_silenced[neuron]
         end += 1
     block.end_log = end
 
 
 @inlined
-def gather(engine: Engine, first_shard: int, end_shard: int) -> None:
+def gather(spikes: Spikes, shards: np.ndarray, block: Any, neuron_bits: int) -> None:
     """Add these shards' spikes to the block's sorted ones."""
-    spikes, block = engine.spikes, engine.block[0]
     count = block.n_sorted
-    for shard in engine.shards[first_shard:end_shard]:
+    for shard in shards:
         fired = pointer(spikes.fired, shard.first_slot * MAX_BLOCK)
         for k in range(shard.n_fired):
             spikes.sorting[0, count] = fired[k]
             count += 1
     if count > block.n_sorted:
-        sort(spikes.sorting[0, :count], spikes.sorting[1], spikes.radix, engine.rules.neuron_bits + 5)
+        sort(spikes.sorting[0, :count], spikes.sorting[1], spikes.radix, neuron_bits + MAX_BLOCK_BITS)
     block.n_sorted = count
 
 

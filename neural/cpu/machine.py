@@ -9,7 +9,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, register_jitable
 
 # The engine allocates nothing, so it is compiled without reference counts.
-OPTIONS = {"_nrt": False, "error_model": "numpy"}
+OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 compiled = register_jitable(**OPTIONS)
 inlined = register_jitable(**OPTIONS, forceinline=True)
 

@@ -1,0 +1,5 @@
+"""Bodies: a point mass, any MuJoCo model, the flies, and any Gymnasium environment."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,14 @@
+from .mock import MockBody as MockBody
+from .mujoco_body import MujocoBody as MujocoBody
+from .fly import Fly as Fly
+from .gymnasium_body import GymnasiumBody as GymnasiumBody
+from .arena import Arena as Arena
+from .arena import Ball as Ball
+from .arena import Bumps as Bumps
+from .arena import Looming as Looming
+from .arena import OdourSource as OdourSource
+from .arena import Pillar as Pillar
+from .arena import Speaker as Speaker
+from .arena import Target as Target
+from .arena import TastePatch as TastePatch
+from .arena import Wall as Wall

@@ -1,0 +1,75 @@
+"""Any Gymnasium environment as a body, so that a spiking brain can play it."""
+
+from typing import Any
+
+import attrs
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+
+from flyloop import BodySpec, Duration, InputError, Signal, State, UnavailableError, description
+
+
+@description
+class GymnasiumBody(BodySpec):
+    """One step of the environment each period. An episode that ends is followed by the next."""
+
+    env: str
+    options: dict[str, Any] = attrs.field(factory=dict)  # for gymnasium.make
+    period: Duration = Duration("20ms")
+
+    def build(self, seed: int) -> "Player":
+        try:
+            env = gymnasium.make(self.env, **self.options)
+        except (gymnasium.error.Error, TypeError, ImportError) as error:
+            raise InputError(f"env: {error}") from None
+        return Player(env, seed)
+
+
+class Player:
+    """The commands are `action[k]`: a Box's items, or a score for each discrete action, of which the highest wins.
+
+    The signals are `observation`, its items `observation[k]`, `reward`, `episode` and `episode_return`.
+    """
+
+    def __init__(self, env: gymnasium.Env, seed: int):
+        actions, observations = env.action_space, gymnasium.spaces.flatten_space(env.observation_space)
+        if not isinstance(actions, Box | Discrete) or not isinstance(observations, Box):
+            raise InputError(f"env: actions must be a Box or Discrete, and observations of a fixed size; not {actions}.")
+        self.env, self._actions = env, actions
+        self.commands = {f"action[{k}]": 0.0 for k in range(gymnasium.spaces.flatdim(actions))}
+        self.signals = {"observation": Signal(observations.shape, recorded=False)}
+        self._items = {f"observation[{k}]": k for k in range(observations.shape[0])}
+        few = len(self._items) <= 64
+        self.signals |= {name: Signal((), float(observations.low[k]), float(observations.high[k]), few) for name, k in self._items.items()}
+        self._scores = {"reward": 0.0, "episode": 0.0, "episode_return": 0.0}
+        self.signals |= dict.fromkeys(self._scores, Signal())
+        self._see(env.reset(seed=seed)[0])
+
+    def _see(self, observation: Any) -> None:
+        self._observation = np.array(gymnasium.spaces.flatten(self.env.observation_space, observation), float)
+
+    def observe(self, signal: str) -> Any:
+        if signal == "observation":
+            return self._observation.copy()
+        return self._scores[signal] if signal in self._scores else self._observation.item(self._items[signal])
+
+    def advance(self, commands: np.ndarray, periods: int) -> None:
+        space, scores = self._actions, self._scores
+        for _ in range(periods):
+            if isinstance(space, Discrete):
+                action: Any = int(space.start + commands.argmax())
+            else:
+                action = commands.reshape(space.shape).clip(space.low, space.high).astype(space.dtype)
+            observation, reward, terminated, truncated, _info = self.env.step(action)
+            scores["reward"] = float(reward)
+            scores["episode_return"] += float(reward)
+            if terminated or truncated:
+                observation, scores["episode"], scores["episode_return"] = self.env.reset()[0], scores["episode"] + 1, 0.0
+            self._see(observation)
+
+    def get_state(self) -> State:
+        raise UnavailableError("a Gymnasium environment has no standard way to save its state.")
+
+    def set_state(self, state: State) -> None:
+        raise UnavailableError("a Gymnasium environment has no standard way to restore its state.")

@@ -1,0 +1,39 @@
+"""Plain current, for models whose input is one."""
+
+import numpy as np
+
+from flyloop import Context, EncoderSpec, Events, Observe, Selection, Stateless, description
+
+from .rate import finite, require_one_or_each
+
+
+@description
+class CurrentEncoder(EncoderSpec):
+    """A current of offset + gain × signal on every tick. With last_gain, the cells' gains run evenly up to that."""
+
+    input_kinds = ("current",)
+
+    signal: str
+    cells: Selection
+    gain: float = 1.0
+    last_gain: float | None = None
+    offset: float = 0.0
+
+    def build(self, context: Context) -> "Currents":
+        cells = context.select(self.cells)
+        require_one_or_each(context, self.signal, cells)
+        return Currents(self, cells)
+
+
+class Currents(Stateless):
+    def __init__(self, spec: CurrentEncoder, targets: np.ndarray):
+        self.targets, self._spec = targets, spec
+        self._gains = np.linspace(spec.gain, spec.gain if spec.last_gain is None else spec.last_gain, len(targets))
+        self._offsets, self._places = np.divmod(np.arange(spec.period * len(targets)), len(targets))
+
+    def encode(self, observe: Observe, start: int, stop: int) -> Events:
+        value = finite(observe, self._spec.signal)
+        if isinstance(value, float) and value == 0 == self._spec.offset:
+            return Events()
+        currents = self._spec.offset + self._gains * value
+        return Events(start + self._offsets, self.targets[self._places], currents[self._places])

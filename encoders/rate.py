@@ -1,0 +1,101 @@
+"""Encoders that turn a signal into Poisson rates through a fixed curve."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import numpy as np
+
+from flyloop import (
+    MAX_RATE_HZ,
+    Context,
+    DivergedError,
+    EncoderSpec,
+    Events,
+    InputError,
+    Observe,
+    Positive,
+    Selection,
+    Stateless,
+    description,
+)
+
+RateHz = Annotated[float, "from 0 to 10000, one event a tick", lambda value: 0 <= value <= MAX_RATE_HZ]
+
+
+class Rates(Stateless):
+    """Poisson input at `curve(signal)` Hz: one rate, or one for each target."""
+
+    def __init__(self, context: Context, targets: np.ndarray, signal: str, curve: Callable[[Any], Any]):
+        self.targets, self._signal, self._curve = targets, signal, curve
+        self._source = context.poisson(targets)
+
+    def encode(self, observe: Observe, start: int, stop: int) -> Events:
+        return self._source.events(self._curve(finite(observe, self._signal)), start, stop)
+
+
+def finite(observe: Observe, signal: str) -> Any:
+    value = observe(signal)
+    if not (value - value == 0 if isinstance(value, float) else np.isfinite(value).all()):
+        raise DivergedError(f"the signal {signal} is not finite.")
+    return value
+
+
+def require_one_or_each(context: Context, signal: str, cells: np.ndarray) -> None:
+    shape = context.signal(signal).shape
+    if shape not in ((), (1,), cells.shape):
+        raise InputError(f"signal: {signal} has shape {shape}. It must be one number, or one for each of the {len(cells)} cells.")
+
+
+@description
+class RateEncoder(EncoderSpec):
+    """Poisson input at offset_hz + gain_hz × signal, kept between 0 and max_hz."""
+
+    signal: str
+    cells: Selection
+    gain_hz: float = 100.0
+    offset_hz: float = 0.0
+    max_hz: RateHz = 500.0
+
+    def build(self, context: Context) -> Rates:
+        cells = context.select(self.cells)
+        require_one_or_each(context, self.signal, cells)
+        return Rates(context, cells, self.signal, self._rates_hz)
+
+    def _rates_hz(self, value: Any) -> Any:
+        rates_hz = self.offset_hz + self.gain_hz * value
+        return min(max(rates_hz, 0.0), self.max_hz) if isinstance(rates_hz, float) else np.clip(rates_hz, 0, self.max_hz)
+
+
+@description
+class TasteEncoder(EncoderSpec):
+    """Poisson input that saturates with concentration c: max_hz × c / (c + half_at)."""
+
+    signal: str
+    cells: Selection
+    max_hz: RateHz = 200.0
+    half_at: Positive = 0.3
+
+    def build(self, context: Context) -> Rates:
+        cells = context.select(self.cells)
+        require_one_or_each(context, self.signal, cells)
+        return Rates(context, cells, self.signal, lambda c: self.max_hz * (c + abs(c)) / 2 / (abs(c) + self.half_at))
+
+
+@description
+class ProprioceptionEncoder(EncoderSpec):
+    """Deals the cells out among the signal's items, and gives each a bell-shaped tuning between low and high."""
+
+    cells: Selection
+    signal: str = "joint_angles_rad"
+    low: float = -2.0
+    high: float = 2.0
+    max_hz: RateHz = 150.0
+
+    def build(self, context: Context) -> Rates:
+        cells, n_items = context.select(self.cells), int(np.prod(context.signal(self.signal).shape))
+        if len(cells) < n_items or self.low >= self.high:
+            raise InputError(f"needs low under high, and a cell or more for each of the signal's {n_items} items.")
+        rank, item = np.divmod(np.arange(len(cells)), n_items)
+        width = (self.high - self.low) / np.bincount(item)[item]
+        preferred = self.low + (rank + 0.5) * width
+        return Rates(context, cells, self.signal, lambda value: self.max_hz * np.exp(-(((np.take(value, item) - preferred) / width) ** 2)))

@@ -1,0 +1,54 @@
+"""Which transmitters excite and which inhibit. Every rule is a modelling choice, so each import states its own."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError, unknown
+
+_SHORT = {
+    "ach": "acetylcholine",
+    "glut": "glutamate",
+    "glu": "glutamate",
+    "da": "dopamine",
+    "ser": "serotonin",
+    "5ht": "serotonin",
+    "oct": "octopamine",
+    "hist": "histamine",
+    "his": "histamine",
+    "": "unknown",
+    "unclear": "unknown",
+}
+_OTHERS = ("dopamine", "serotonin", "octopamine", "tyramine", "unknown")
+RULES: dict[str, dict[str, int]] = {
+    "flywire": {"gaba": -1, "glutamate": -1} | dict.fromkeys(("acetylcholine", "histamine", *_OTHERS), 1),
+    "malecns": {"acetylcholine": 1, "gaba": -1, "glutamate": -1, "histamine": -1} | dict.fromkeys(_OTHERS, 0),
+}
+
+
+def transmitter_name(name: str | None) -> str:
+    name = (name or "").strip().casefold()
+    return _SHORT.get(name, name)
+
+
+def sign_rule(rule: Any) -> dict[str, int]:
+    """A rule's name, or a table of transmitter and sign, as such a table."""
+    if not isinstance(rule, Mapping):
+        if rule not in list(RULES):
+            raise unknown("sign rule", rule, RULES)
+        return RULES[rule]
+    if any(sign not in (-1, 0, 1) for sign in rule.values()):
+        raise InputError("each sign must be -1, 0 or 1.")
+    return {transmitter_name(name): int(sign) for name, sign in rule.items()}
+
+
+def signs_of(transmitters: np.ndarray, rule: Mapping[str, int]) -> tuple[np.ndarray, str]:
+    """Each cell's sign, and a sentence that says how it came about."""
+    names = [transmitter_name(name) for name in transmitters]
+    present = sorted(set(names))
+    if unruled := [name for name in present if name not in rule]:
+        raise InputError(f"signs: the rule has no sign for {', '.join(unruled[:8])}. Give a table that does.")
+    groups = {sign: [name for name in present if rule[name] == sign] for sign in (1, -1, 0)}
+    parts = [f"{sign:+} for {', '.join(members)}".replace("+0", "0") for sign, members in groups.items() if members]
+    return np.array([rule[name] for name in names], np.int8), f"Signs follow the transmitter: {'; '.join(parts)}."

@@ -1,0 +1,83 @@
+"""The description of a closed loop."""
+
+from typing import TYPE_CHECKING, Literal, get_args
+
+import attrs
+
+from .clock import Duration, require_multiple
+from .connectomes.selection import Selection
+from .errors import InputError, blame
+from .fields import description
+from .interventions import Intervention
+from .ports import BodySpec, DecoderSpec, EncoderSpec
+from .schedule import Schedule
+from .study import Study
+
+if TYPE_CHECKING:
+    from .loop import Loop
+
+Control = Literal["open-loop", "mirrored", "shuffled", "replay", "bypass"]
+CONTROLS = get_args(Control)
+
+
+@description
+class Traced:
+    """State variables of some cells, sampled at the recording's period unless given their own."""
+
+    cells: Selection
+    variables: tuple[str, ...] = ("v",)
+    period: Duration | None = None
+
+
+@description
+class Recording:
+    """By default the body's usual signals, about every 10 ms. `signals` adds others."""
+
+    period: Duration | None = None
+    signals: tuple[str, ...] = ()
+    traces: Traced | None = None
+
+
+@description
+class Experiment(Study):
+    """Frozen data, checked when it is made. What needs the graph or the body is checked by `build`."""
+
+    body: BodySpec
+    encoders: dict[str, EncoderSpec] = attrs.field(factory=dict)
+    decoders: dict[str, DecoderSpec] = attrs.field(factory=dict)
+    stimulable: tuple[Selection, ...] = ()
+    interventions: tuple[Intervention, ...] = ()
+    control: Control | None = None
+    record: Recording = Recording()
+    checkpoint_every: Duration | None = None  # by default, once a minute of wall time
+
+    def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
+        with blame("body: period"):
+            require_multiple(self.body.period, 1, "the tick")
+        periods = {f"encoders: {name}: period": spec.period for name, spec in self.encoders.items()}
+        periods |= {f"decoders: {name}: period": spec.period for name, spec in self.decoders.items()}
+        for field, period in (periods | {"record: period": self.record.period}).items():
+            if period is not None:
+                with blame(field):
+                    require_multiple(period, self.body.period, "the body's period")
+        for name, encoder in self.encoders.items():
+            if self.model.input_kind not in encoder.input_kinds:
+                raise InputError(
+                    f"encoders: {name}: gives {' or '.join(encoder.input_kinds)} input, but "
+                    f"{self.model.semantics} takes {self.model.input_kind} input. Choose another encoder or model."
+                )
+        for number, intervention in enumerate(self.interventions, 1):
+            with blame(f"interventions: item {number}"):
+                intervention.check(self)
+        if self.checkpoint_every == 0:
+            raise InputError("checkpoint_every: must be longer than zero.")
+
+    @property
+    def schedule(self) -> Schedule:
+        return Schedule.of(self)
+
+    def build(self) -> "Loop":
+        from .loop import Loop
+
+        return Loop(self)
