@@ -19,7 +19,8 @@ HEIGHT_MM, FOOT_RADIUS_MM, TARSUS_BEND_RAD, PROBOSCIS_MM = 1.02, 0.04, math.radi
 
 STEP_HZ, DUTY, LIFT_MM = 12.0, 0.6, 0.25
 MAX_DRIVE, DRIVE_TAU_S, SPEED_MM_S, TURN_RAD_S = 1.2, 0.02, 15.0, math.radians(200)
-JUMP_MM, JUMP_PUSH_S, JUMP_REST_S = 0.55, 0.008, 0.25
+JUMP_MM, JUMP_PUSH_S, JUMP_REST_S = 0.9, 0.012, 0.25
+RIGHTING_UN_MM, RIGHTING_DAMPING = 4.0, 0.04
 
 # The gait's state. A jump is ready while its clock is zero.
 PERIOD_S, PHASE, LEFT, RIGHT, JUMP_CLOCK_S, PROBOSCIS = range(6)
@@ -30,8 +31,8 @@ def resting_gait(period_s: float) -> np.ndarray:
 
 
 @njit(cache=True)
-def follow_commands(commands: np.ndarray, gait: np.ndarray) -> float:
-    """Advance the gait's state by a period, and return how far the legs are into a jump's push, from 0 to 1.
+def follow_commands(commands: np.ndarray, gait: np.ndarray) -> bool:
+    """Advance the gait's state by a period, and return whether the legs are pushing off for a jump.
 
     The fly stands still with its proboscis out.
     """
@@ -45,7 +46,7 @@ def follow_commands(commands: np.ndarray, gait: np.ndarray) -> float:
     gait[PHASE] = (gait[PHASE] + STEP_HZ * period_s) % 1
     if gait[JUMP_CLOCK_S] > 0 or jump > 0.5:
         gait[JUMP_CLOCK_S] = gait[JUMP_CLOCK_S] + period_s if gait[JUMP_CLOCK_S] < JUMP_REST_S else 0.0
-    return min(gait[JUMP_CLOCK_S] / JUMP_PUSH_S, 1.0) if gait[JUMP_CLOCK_S] < JUMP_PUSH_S + period_s else 0.0
+    return 0 < gait[JUMP_CLOCK_S] < JUMP_PUSH_S + period_s
 
 
 @njit(cache=True)
@@ -61,6 +62,16 @@ def control(commands: np.ndarray, gait: np.ndarray, ctrl: np.ndarray) -> None:
         z = FOOT_RADIUS_MM - HEIGHT_MM + vigour * lift - JUMP_MM * push
         ctrl[3 * leg], ctrl[3 * leg + 1], ctrl[3 * leg + 2] = _reach(leg, x + stride_s * (speed - turn * y), y + stride_s * turn * x, z)
     ctrl[18] = PROBOSCIS_MM * gait[PROBOSCIS]
+
+
+@njit(cache=True)
+def keep_level(gait: np.ndarray, qpos: np.ndarray, qvel: np.ndarray, torques: np.ndarray) -> None:
+    """During a jump a torque keeps the thorax level, as wings and halteres would."""
+    torques[3:6] = 0
+    if gait[JUMP_CLOCK_S] > 0:
+        w, x, y, z = qpos[3], qpos[4], qpos[5], qpos[6]
+        torques[3] = -RIGHTING_UN_MM * 2 * (y * z + w * x) - RIGHTING_DAMPING * qvel[3]
+        torques[4] = RIGHTING_UN_MM * 2 * (x * z - w * y) - RIGHTING_DAMPING * qvel[4]
 
 
 @njit(inline="always")

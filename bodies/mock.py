@@ -50,6 +50,13 @@ class PointMass:
         if not only_check:
             self._push = math.fsum(force[0] for _, force in forces)
 
+    def render(self) -> np.ndarray:
+        """The mass on a track that runs from -2.5 to 2.5."""
+        picture, middle = np.full((80, 500, 3), 255, np.uint8), round(250 + 100 * min(max(self.position, -2.4), 2.4))
+        picture[50, :] = picture[45:56, 250] = 90
+        picture[30:50, middle - 10 : middle + 10] = 214, 40, 57
+        return picture
+
     def get_state(self) -> State:
         return {"motion": np.array([self.position, self.velocity, self._push]), "tick": np.array(self._tick)}
 

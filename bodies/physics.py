@@ -3,6 +3,7 @@
 import functools
 import hashlib
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from fractions import Fraction
 from typing import Any
 
@@ -97,6 +98,12 @@ class Physics:
         from .rendering import picture
 
         return picture(self)
+
+    def viewer(self) -> AbstractContextManager[Callable[[], None]]:
+        """Opens MuJoCo's viewer, and gives a function that shows the present moment in it."""
+        from .rendering import live_view
+
+        return live_view(self)
 
 
 def model_bytes(model: mujoco.MjModel) -> bytes:

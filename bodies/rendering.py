@@ -1,12 +1,18 @@
-"""Pictures of a MuJoCo body."""
+"""Pictures of a MuJoCo body, and a window on it."""
 
+import copy
+import os
+import sys
+import time
 import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import mujoco
 import numpy as np
 
-from flyloop import UnavailableError
+from flyloop import TICK_S, UnavailableError
 
 if TYPE_CHECKING:
     from .physics import Physics
@@ -26,3 +32,28 @@ def picture(body: "Physics") -> np.ndarray:
         weakref.finalize(body, _renderers[body].close)
     _renderers[body].update_scene(body.solved(), body.camera())
     return _renderers[body].render()
+
+
+@contextmanager
+def live_view(body: "Physics") -> Iterator[Callable[[], None]]:
+    """The viewer gets copies, so nothing done in its window reaches the run. It holds the run to real time."""
+    if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+        raise UnavailableError("there is no screen to watch on. `flyloop report --video` needs none.")
+    from mujoco import viewer
+
+    model = copy.copy(body.model)
+    data = mujoco.MjData(model)
+    with viewer.launch_passive(model, data, show_left_ui=False, show_right_ui=False) as window:
+        first, began_s = body.camera(), time.perf_counter() - body.tick * TICK_S
+        window.cam.distance, window.cam.azimuth, window.cam.elevation = first.distance, first.azimuth, first.elevation
+
+        def show() -> None:
+            early_s = began_s + body.tick * TICK_S - time.perf_counter()
+            if window.is_running():
+                with window.lock():
+                    mujoco.mj_copyData(data, model, body.solved())
+                    window.cam.lookat = body.camera().lookat
+                window.sync()
+                time.sleep(max(early_s, 0))
+
+        yield show

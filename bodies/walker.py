@@ -14,6 +14,7 @@ from flyloop import TICK_S, BodySpec, Signal, State, description
 
 from .arena import FLY, Arena, OdourSource, Speaker, TastePatch
 from .eyes import Eye, ray_angles
+from .gait import JUMP_CLOCK_S, keep_level
 from .physics import Physics
 
 SIDES = {"left": 1, "right": -1}
@@ -75,7 +76,10 @@ class Walker(Physics):
 
     def advance(self, commands: np.ndarray, periods: int) -> None:
         for _ in range(periods):
+            was_jumping = self.gait.item(JUMP_CLOCK_S)
             self._control(commands, self.gait, self._ctrl)
+            if was_jumping:
+                keep_level(self.gait, self._qpos, self.data.qvel, self.data.qfrc_applied)
             self.step()
             if not self._is_still:
                 _move(self._motions, self.tick * TICK_S, self._qpos, self._places)

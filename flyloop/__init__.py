@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import gymnasium
 import lazy_loader
 
 # The public names are listed in __init__.pyi, and each is imported when first used.
@@ -11,3 +12,6 @@ __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 _root = Path(__file__).parent.parent
 if (_root / "pyproject.toml").exists() and (_root / "neural").is_dir():
     __path__.append(str(_root))
+
+for _name in ("Track", "TrackDecoder", "PointMass"):
+    gymnasium.register(f"flyloop/{_name}-v0", f"flyloop.tasks:{_name}")

@@ -73,3 +73,16 @@ from .paths import cache_folder as cache_folder
 from .paths import user_path as user_path
 from .state import replacing as replacing
 from .fields import Seed as Seed
+from .activation import Activation as Activation
+from .activation import Drive as Drive
+from .activation import activate as activate
+from .env import LoopEnv as LoopEnv
+from .measures import Measure as Measure
+from .measures import Window as Window
+from .reports.pages import write_report as write_report
+from .reports.video import write_video as write_video
+from .runs.durable import Suspended as Suspended
+from .runs.durable import resume as resume
+from .runs.results import Run as Run
+from .runs.sweep import Sweep as Sweep
+from .runs.sweep import sweep as sweep

@@ -68,15 +68,15 @@ class Events:
 
 def as_integers(values: ArrayLike, what: str) -> np.ndarray:
     """`values` as flat int64. Anything that a cast would change, or a mask, is refused."""
+    if type(values) is np.ndarray and values.dtype is _INT64 and values.ndim == 1:
+        return values
     array = np.asarray(values)
     if array.ndim != 1:
         raise InputError(f"{what} must be a flat list, not of shape {array.shape}.")
-    if array.dtype is _INT64:
-        return array
     whole = array.dtype.kind == "f" and np.all((np.abs(array) < 2**53) & (array == np.floor(array)))
     if array.size and array.dtype.kind not in "iu" and not whole:
         raise InputError(f"{what} must be whole numbers, not {array.dtype} such as {array[0]}.")
-    return array.astype(np.int64)
+    return array.astype(_INT64)
 
 
 def as_cells(cells: ArrayLike, n_neurons: int, what: str) -> np.ndarray:

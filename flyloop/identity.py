@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from .loop import Loop
 
 # These change no result; the graph counts by its hash, wherever it came from.
-_INCIDENTAL = ("name", "connectome", "backend", "duration", "record", "checkpoint_every")
+_INCIDENTAL = ("name", "connectome", "backend", "duration", "record", "measures", "checkpoint_every")
 
 
 def identity_of(loop: "Loop") -> dict[str, Any]:

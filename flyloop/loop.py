@@ -2,6 +2,7 @@
 
 import json
 import operator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -65,25 +66,34 @@ class Loop:
         """Run [self.tick, tick) and return its spikes. What is due at `tick` itself is left for the next call."""
         tick = self._checked(tick)
         spikes, heard = [], []
+        # Between boundaries brain and body are independent, so a backend may run them at the same time.
+        advance_beside = getattr(self.brain, "advance_beside", self._advance_in_turn)
         self._is_whole = False
         while self.tick < tick:
             if self.tick == self._boundary:
                 self._exchange()
             stop = min(tick, self._boundary)
-            fired = self.brain.advance_to(stop)
+            self._body_periods = stop // self._body_period - self.tick // self._body_period
+            fired = advance_beside(stop, self._move_body)
             if len(fired.ticks):
                 spikes.append(fired)
                 heard.append(fired if self._silenced is None else fired[~self._silenced[fired.neurons]])
                 for readout in self._readouts:
                     readout.waiting.append(heard[-1])
-            if periods := stop // self._body_period - self.tick // self._body_period:
-                self.body.advance(self._commands, periods)
             self.tick = stop
         self._is_whole = True
         # Decoders may still hold a lone part, so the caller gets a copy.
         result = Events.join([*spikes, NO_EVENTS] if len(spikes) == 1 else spikes)
         self.heard = Events.join(heard) if self.experiment.interventions else result
         return result
+
+    def _advance_in_turn(self, tick: int, move_body: Callable[[], None]) -> Events:
+        move_body()
+        return self.brain.advance_to(tick)
+
+    def _move_body(self) -> None:
+        if self._body_periods:
+            self.body.advance(self._commands, self._body_periods)
 
     def _exchange(self) -> None:
         """Steps 1 to 3 of the timing rule."""

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import attrs
 
 from .clock import format_ticks, next_multiple
+from .text import aligned
 
 if TYPE_CHECKING:
     from .experiment import Experiment
@@ -52,12 +53,11 @@ class Schedule:
         return min(delays), max(delays) + period - self.body_period
 
     def __str__(self) -> str:
-        rows = [("step", "part", "period", "latency")]
+        rows: list[tuple[str, ...]] = [("step", "part", "period", "latency")]
         for step, kind, timings in (("2", "decoder", self.decoders), ("3", "encoder", self.encoders)):
-            rows += [(step, f"{kind} {name}", *map(format_ticks, timing)) for name, timing in timings.items()]  # type: ignore[misc]
+            rows += [(step, f"{kind} {name}", *map(format_ticks, timing)) for name, timing in timings.items()]
         rows += [("4", "brain", format_ticks(1), format_ticks(self.input_phase)), ("4", "body", format_ticks(self.body_period), "")]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        lines = [aligned(rows)]
         for encoder in self.encoders:
             for decoder in self.decoders:
                 least, greatest = map(format_ticks, self.loop_delay(encoder, decoder))

@@ -7,6 +7,7 @@ import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -101,11 +102,12 @@ def write_archive(path: str | Path, state: State) -> None:
         np.savez(file, allow_pickle=False, **state)
 
 
-def read_archive(path: str | Path) -> State:
+def read_archive(path: str | Path, prefix: str = "") -> State:
+    """The arrays whose names start with `prefix`."""
     try:
         with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-            return {name: np.asarray(archive[name]) for name in archive}
+            return {name: np.asarray(archive[name]) for name in archive if name.startswith(prefix)}
     except FileNotFoundError:
         raise MissingFileError(f"there is no file {path}.") from None
-    except (zipfile.BadZipFile, OSError, EOFError, ValueError, RuntimeError, SyntaxError) as error:
+    except (zipfile.BadZipFile, OSError, EOFError, ValueError, RuntimeError, SyntaxError, TokenError) as error:
         raise InputError(f"{path} is cut short, damaged or no checkpoint ({error}).") from error

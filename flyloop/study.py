@@ -5,7 +5,7 @@ import json
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import attrs
 import numpy as np
@@ -16,8 +16,12 @@ from .connectomes.graph import Connectome
 from .connectomes.loading import Source
 from .errors import InputError, MissingFileError, blame, unknown
 from .fields import Plugin, Seed, description, installed, kind_of, load_plugin, structure, unstructure
+from .measures import Measure
 from .paths import paths_from
 from .ports import Backend, ModelSpec
+
+if TYPE_CHECKING:
+    from .runs.results import Run
 
 BUILT_IN = Path(__file__).parent / "experiments"
 
@@ -38,19 +42,27 @@ class Study:
     backend: str = "cpu"
     seed: Seed = 0
     duration: Duration = Duration("1s")
+    measures: dict[str, Measure] = attrs.field(factory=dict)
 
     def __attrs_post_init__(self) -> None:
         if self.backend not in installed("backends") and ":" not in self.backend:
             raise unknown("backend", self.backend, installed("backends"))
         if not self.duration:
             raise InputError("duration: must be longer than zero.")
+        if taken := self.measures.keys() & {"spikes", "active_cells", "ignited", "status", "error", "job", "seed"}:
+            raise InputError(f"measures: the name {min(taken)} is taken by a column of the results.")
+
+    @classmethod
+    def of(cls, keys: Mapping[str, Any]) -> Self:
+        """From the keys that a TOML file would have."""
+        return structure(keys, cls)
 
     @classmethod
     def load(cls, source: str | Path, **changes: Any) -> Self:
         """From a TOML file or a built-in name. `changes` replace its keys."""
         path = find_toml(source)
         with blame(path.name), paths_from(path.parent):
-            study = structure({"name": path.stem} | read_toml(path), cls)
+            study = cls.of({"name": path.stem} | read_toml(path))
         return study.with_settings(changes)
 
     def with_settings(self, settings: Mapping[str, Any]) -> Self:
@@ -74,9 +86,21 @@ class Study:
     def make_brain(self, graph: Connectome, driven: np.ndarray) -> Backend:
         return load_plugin(installed("backends"), "backend", self.backend)(graph, self.model, driven=driven)
 
-    def to_dict(self, *, without: tuple[str, ...] = ()) -> dict[str, Any]:
+    def check_measures(self) -> None:
+        for name, measure in self.measures.items():
+            if measure.cells:
+                with blame(f"measures: {name}"):
+                    self.graph.select(measure.cells)
+
+    def run(self, out: str | Path | None = None, **options: Any) -> "Run":
+        """Run it to its end in the folder `out`, by default a new one under runs/. `report=False` skips the page."""
+        from .runs.durable import run
+
+        return run(self, out, **options)
+
+    def to_dict(self, *, only: tuple[str, ...] = (), without: tuple[str, ...] = ()) -> dict[str, Any]:
         """Every key with its value, fit for JSON. A graph that was made in memory goes to the cache."""
-        table = {name: getattr(self, name) for name in attrs.fields_dict(type(self)) if name not in without}
+        table = {name: getattr(self, name) for name in only or attrs.fields_dict(type(self)) if name not in without}
         if isinstance(graph := table.get("connectome"), Connectome):
             table["connectome"] = graph.source or {"source": str(graph.stored_in)}
         return json.loads(json.dumps(unstructure(table), default=repr))

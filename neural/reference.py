@@ -65,6 +65,7 @@ class ReferenceRuntime(Runtime):
             self._free_at[spiked & rests] = tick + self.model.refractory_ticks
             self._heard[tick] = np.flatnonzero(spiked & ~self._is_silenced)
             spikes.append(Events(np.full(spiked.sum(), tick), np.flatnonzero(spiked)))
+        self.tick = stop
         return Events.join(spikes)
 
     def snapshot(self) -> State:

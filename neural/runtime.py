@@ -121,10 +121,8 @@ class Runtime:
     def _advance(self, tick: int) -> Events:
         parts = []
         while self.tick < tick:
-            stop = self._sample_traces(tick) if self._traces else tick
-            parts.append(self._run(stop, self._pending))
-            self.tick = stop
-        return Events.join(parts)
+            parts.append(self._run(self._sample_traces(tick) if self._traces else tick, self._pending))
+        return parts[0] if len(parts) == 1 else Events.join(parts)
 
     def _advance_or_undo(self, tick: int) -> Events:
         start, before = self.tick, (self.snapshot(), self._refractory_ticks(), self._in_flight())
@@ -235,7 +233,7 @@ class Runtime:
         raise NotImplementedError
 
     def _run(self, stop: int, inputs: Events) -> Events:
-        """Run [self.tick, stop). `inputs` are by (tick, neuron), and may reach outside that."""
+        """Move `self.tick` to `stop`, or at least towards it. `inputs` are by (tick, neuron), and may reach outside that."""
         raise NotImplementedError
 
     def _refractory_ticks(self) -> np.ndarray:

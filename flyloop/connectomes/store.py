@@ -88,15 +88,15 @@ def open_stored(folder: Path) -> Connectome:
 
 def reduce(graph: Connectome) -> tuple:
     """How pickle takes a graph: by its place in the cache if it has one, else whole."""
-    if "stored_in" in vars(graph):
-        return _reopen, (graph.stored_in, graph.source, graph.digest)
+    if graph.source or "stored_in" in vars(graph):
+        return _reopen, (vars(graph).get("stored_in"), graph.source, graph.digest)
     return functools.partial(Connectome, **attrs.asdict(graph, recurse=False)), ()
 
 
-def _reopen(folder: Path, source: dict[str, Any] | None, digest: str) -> Connectome:
+def _reopen(folder: Path | None, source: Any, digest: str) -> Connectome:
     from .loading import load_connectome
 
-    graph = open_stored(folder) if (folder / INDEX).exists() or not source else load_connectome(**source)
+    graph = open_stored(folder) if folder and ((folder / INDEX).exists() or not source) else load_connectome(**source)
     if graph.digest != digest:
         raise InputError(f"the graph {graph.name} has changed since it was pickled.")
     return graph

@@ -12,6 +12,7 @@ from .tiles import run_tile
 # `flags` holds the number of the open block and a request to quit, then each shard's last claimed and last
 # finished block.
 OPEN, QUIT, CLAIMED, FINISHED = 0, 1, 2 * LINE, 3 * LINE
+OPENER, LEADER = -1, 0
 MAX_BLOCK_BITS = MAX_BLOCK.bit_length()
 SPINS, PATIENCE = 10_000, 300  # looks before a waiting thread yields its core; yields before a helper leaves
 
@@ -19,34 +20,35 @@ SPINS, PATIENCE = 10_000, 300  # looks before a waiting thread yields its core; 
 def work(
     engine: Engine, thread: int, tick: int, stop: int, ticks: np.ndarray, neurons: np.ndarray, amounts: np.ndarray
 ) -> tuple[int, int, int]:
-    """Thread 0 runs from `tick` towards `stop` on the given input, until the log is full.
+    """The `LEADER` runs from `tick` towards `stop` on the given input, until the log is full.
 
-    It returns the tick that it reached, and where the new spikes start and end in the log. Other threads
-    help for as long as blocks keep coming. Thread 0 never waits for them to arrive: it takes any shard that
-    nobody has claimed, so a helper that gets no core costs nothing.
+    It returns the tick that it reached, and where the new spikes start and end in the log. Threads from 1 on
+    help for as long as blocks keep coming. The leader never waits for them to arrive: it takes any shard that
+    nobody has claimed, so a helper that gets no core costs nothing. As `OPENER` it only opens the first
+    block, which the helpers then start on while it does something else.
     """
     flags, block, n_shards = engine.flags, engine.block[0], len(engine.shards) - 1
-    number = next_input = first_new = np.int64(0)
-    if thread == 0:
-        drop_delivered(engine.spikes.log, block)
-        first_new, next_input = block.end_log, first_at(ticks, tick)
+    leads, number, first_new = thread <= LEADER, np.int64(0), np.int64(0)
+    if leads:
+        if not block.is_open:
+            drop_delivered(engine.spikes.log, block)
+            block.next_input = first_at(ticks, tick)
+        first_new = block.end_log
     room = engine.spikes.log.shape[1] - len(engine.cells.slot_of) * MAX_BLOCK
-    while thread or (tick < stop and block.end_log <= room):
-        if thread == 0:
-            next_input = open_block(engine, tick, stop, ticks, neurons, amounts, next_input)
-            number = flags[OPEN] + 1
-            atomic_write(flags, OPEN, number)
-        else:
-            number = next_block(flags, number)
-            if number < 0:
-                break
+    while not leads or (tick < stop and block.end_log <= room):
+        if leads and not block.is_open:
+            open_block(engine, tick, stop, ticks, neurons, amounts)
+            atomic_write(flags, OPEN, flags[OPEN] + 1)
+        number = flags[OPEN] if leads else next_block(flags, number)
+        if thread == OPENER or number < 0:
+            break
         for turn in range(n_shards):  # its own first, whose cells are in its cache
             s = 1 + (thread + turn) % n_shards
             claim = CLAIMED + 2 * LINE * s
             if atomic_read(flags, claim) < number and atomic_replace(flags, claim, number - 1, number):
                 run_shard(engine, s)
                 atomic_write(flags, FINISHED + 2 * LINE * s, number)
-        if thread == 0:
+        if leads:
             for s in range(1, n_shards + 1):
                 while not reaches(flags, FINISHED + 2 * LINE * s, number):
                     yield_core()
@@ -56,7 +58,7 @@ def work(
                 run_shard(engine, np.int64(COUPLED))
                 gather(engine.spikes, engine.shards[:1], block, engine.rules.neuron_bits)
             log_spikes(engine.spikes, engine.cells.is_silenced, block, engine.rules.neuron_bits)
-            tick += block.ticks
+            tick, block.is_open = tick + block.ticks, False
     return tick, first_new, block.end_log
 
 
@@ -100,12 +102,13 @@ def drop_delivered(log: np.ndarray, block: Any) -> None:
 
 @inlined
 def open_block(
-    engine: Engine, tick: int, stop: int, ticks: np.ndarray, neurons: np.ndarray, amounts: np.ndarray, first: int
-) -> int:
-    """Say what the block holds. Returns the first input event that is left for later ones."""
+    engine: Engine, tick: int, stop: int, ticks: np.ndarray, neurons: np.ndarray, amounts: np.ndarray
+) -> None:
+    """Say which ticks, arriving spikes and input the block holds."""
     block, rules, mail = engine.block[0], engine.rules, engine.mail
     end = min(stop, tick + min(rules.delay, MAX_BLOCK))
-    end_due, k = block.end_due, first
+    end_due, first = block.end_due, block.next_input
+    k = first
     while end_due < block.end_log and engine.spikes.log[TICK, end_due] < end - rules.delay:
         end_due += 1
     while k < len(ticks) and ticks[k] < end:
@@ -114,7 +117,7 @@ def open_block(
         k += 1
     block.start, block.ticks, block.n_inputs = tick, end - tick, k - first
     block.first_due, block.end_due = block.end_due, end_due
-    return k
+    block.next_input, block.is_open = k, True
 
 
 @compiled

@@ -37,7 +37,7 @@ SHARD = np.dtype(
         "itemsize": 8 * LINE,
     }
 )
-BLOCK = np.dtype([(name, np.int64) for name in ("start", "ticks", "first_due", "end_due", "n_inputs", "n_sorted", "end_log")])
+BLOCK = np.dtype([(name, np.int64) for name in ("start", "ticks", "first_due", "end_due", "n_inputs", "next_input", "is_open", "n_sorted", "end_log")])
 
 
 class Rules(NamedTuple):

@@ -2,7 +2,7 @@
 
 import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +11,7 @@ from flyloop import Connectome, Events, InputError, State, usable_cores
 
 from ..model import Model
 from ..runtime import Runtime, prepared
-from .blocks import QUIT
+from .blocks import LEADER, OPENER, QUIT
 from .compiler import NO_INPUT, compiled_work
 from .fading import Fading
 from .lanes import LANES
@@ -21,7 +21,7 @@ MAX_THREADS = 64
 _CELLS_PER_THREAD = 8192  # by default; with fewer, meeting after each block takes longer than the work
 _PARK_EVERY = 8192  # ticks
 # In cell-ticks: a call that is worth sharing, and how much of such work pays for starting threads.
-_HEAVY_CALL, _WORTH_A_START = 200_000, 20_000_000
+_HEAVY_CALL, _WORTH_A_START = 50_000, 10_000_000
 
 
 class CpuRuntime(Runtime):
@@ -32,7 +32,7 @@ class CpuRuntime(Runtime):
             raise InputError(f"threads must be from 1 to {MAX_THREADS}, not {threads!r}.")
         self._threads = threads
         self._helpers: list[threading.Thread] = []
-        self._heavy_work = 0
+        self._heavy_work, self._is_heavy = 0, False
         self._built_for: State | None = None
         super().__init__(graph, model, driven=driven)
 
@@ -116,30 +116,42 @@ class CpuRuntime(Runtime):
         block = self._engine.block[0]
         return self._engine.spikes.log[:, block["end_due"] : block["end_log"]].copy()
 
+    def advance_beside(self, tick: int, other_work: Callable[[], None]) -> Events:
+        """`advance_to(tick)`, on which the helpers start while this thread does `other_work`, such as a body."""
+        if self._is_heavy and self.tick < tick <= min(self.horizon, self._top_up_at) and not (self._traces or self.model.may_diverge):
+            inputs = self._pending
+            self._work(self._engine, OPENER, self.tick, tick, inputs.ticks, inputs.neurons, inputs.amounts)
+        try:
+            other_work()
+        finally:
+            spikes = self.advance_to(tick)
+        return spikes
+
     def _run(self, stop: int, inputs: Events) -> Events:
-        parts = []
-        while self.tick < stop:
-            if self.tick == self._top_up_at:
-                self._tidy()
-            if self._threads != 1:
-                self._call_helpers(stop - self.tick)
-            until = min(stop, self._top_up_at)
-            self.tick, first, end = self._work(
-                self._engine, 0, self.tick, until, inputs.ticks, inputs.neurons, inputs.amounts
-            )
-            log = self._engine.spikes.log
-            parts.append(Events(log[TICK, first:end].copy(), log[NEURON, first:end].copy()))
-            if self.tick < until:
-                self._set_log(self._log_in_flight())
-        return Events.join(parts)
+        if self.tick == self._top_up_at:
+            self._tidy()
+        if stop > self._top_up_at:
+            stop = self._top_up_at
+        if self._threads != 1:
+            self._call_helpers(stop - self.tick)
+        engine = self._engine
+        self.tick, first, end = self._work(engine, LEADER, self.tick, stop, inputs.ticks, inputs.neurons, inputs.amounts)
+        log = engine.spikes.log
+        spikes = Events(log[TICK, first:end].copy(), log[NEURON, first:end].copy())
+        if self.tick < stop:
+            self._set_log(self._log_in_flight())
+        return spikes
 
     def _call_helpers(self, ticks: int) -> None:
         """Start the other threads once there has been enough heavy work. They leave when it pauses."""
         cell_ticks = ticks * (self._n_awake.item(1) * (len(self._n_awake) - 1) or self.graph.n_neurons // 16)
-        if cell_ticks >= _HEAVY_CALL:
+        self._is_heavy = cell_ticks >= _HEAVY_CALL
+        if self._is_heavy:
             self._heavy_work += cell_ticks
-            if self._heavy_work >= _WORTH_A_START and not any(helper.is_alive() for helper in self._helpers):
-                self._heavy_work = self._engine.flags[QUIT] = 0
+        if self._heavy_work >= _WORTH_A_START:
+            self._heavy_work = 0
+            if not any(helper.is_alive() for helper in self._helpers):
+                self._engine.flags[QUIT] = 0
                 self._helpers[:] = [
                     threading.Thread(target=self._work, args=(self._engine, k, 0, 0, *NO_INPUT), daemon=True)
                     for k in range(1, len(self._n_awake) - 1)

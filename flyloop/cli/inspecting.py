@@ -1,0 +1,84 @@
+"""The commands that look at things."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Context, Exit, Option, Typer
+
+from ..errors import unknown
+from .console import print_table, progress_bar
+
+
+def report(
+    folders: Annotated[list[Path], Argument(metavar="DIR...")],
+    out: Annotated[Path | None, Option(metavar="FILE", help="By default report.html in the folder, or comparison.html.")] = None,
+    video: Annotated[bool, Option("--video", help="Also write video.mp4 into each run's folder.")] = False,
+    speed: Annotated[float, Option(help="Of the video; under 1 is slow motion.")] = 1.0,
+) -> None:
+    """Rebuild the report of a run or a sweep, or lay several runs side by side."""
+    from ..reports.pages import write_report
+    from ..reports.video import write_video
+
+    print(f"Report: {write_report(folders, out)}")
+    for folder in folders if video else ():
+        print(f"Video: {write_video(folder, speed=speed)}")
+
+
+def verify(backend: Annotated[str, Option(metavar="NAME")] = "cpu") -> None:
+    """Check that a backend gives the reference's bits on this machine."""
+    from .. import verify as verifying
+
+    with progress_bar("verify"):
+        record = verifying.verify(backend)
+    columns = ("model", "case", "spikes", "equals_reference", "equals_pinned")
+    print_table(columns, ([case[column] for column in columns] for case in record["cases"]))
+    print(json.dumps(record))
+    raise Exit(int(not record["passed"]))
+
+
+datasets = Typer(help="List, fetch and show the public connectomes.", rich_markup_mode=None)
+
+
+def _datasets() -> dict[str, Any]:
+    from ..connectomes.datasets import DATASETS, DOOR
+
+    return DATASETS | {DOOR.name: DOOR}
+
+
+@datasets.callback(invoke_without_command=True)
+def _by_default(context: Context) -> None:
+    if context.invoked_subcommand is None:
+        list_datasets()
+
+
+@datasets.command("list")
+def list_datasets() -> None:
+    """Say which there are, and which have been fetched."""
+    rows = [(each.name, each.is_fetched, each.licence, each.title) for each in _datasets().values()]
+    print_table(("name", "fetched", "licence", "content"), [("demo", True, "MIT", "A small synthetic circuit"), *rows])
+
+
+@datasets.command()
+def fetch(name: str) -> None:
+    """Download a dataset, check it, and compile it."""
+    if name not in _datasets():
+        raise unknown("dataset", name, _datasets())
+    _datasets()[name].fetch()
+    show(name)
+
+
+@datasets.command()
+def show(name: Annotated[str, Argument(metavar="NAME|PATH")]) -> None:
+    """Describe a dataset, a folder or an edge list. This downloads nothing."""
+    from ..connectomes.loading import load_connectome
+
+    if dataset := _datasets().get(name):
+        print(f"{dataset.title}\nLicence: {dataset.licence}\nCite: {dataset.citation}\nIts files, in {dataset.folder}:")
+        print("\n".join(f"  {file.url}" for file in dataset.files))
+        if not dataset.is_fetched or not dataset.totals:
+            return
+    graph = load_connectome(name)
+    print(f"{graph.name}: {graph.n_neurons:,} neurons, {graph.n_edges:,} edges, {graph.n_synapses:,} synapses")
+    print(f"w_syn: {graph.w_syn_mv:.4g} mV\nhash: {graph.digest}\nannotations: {', '.join(graph.annotations.column_names) or 'none'}")
+    print("\n".join(graph.notes))

@@ -1,0 +1,232 @@
+"""Any experiment as a Gymnasium environment. The agent is one more encoder or decoder of the same loop."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box
+
+from .clock import TICK_S, TICKS_PER_S, Duration
+from .connectomes.selection import Selection, SelectionLike
+from .errors import DivergedError, InputError, UnavailableError, blame, needs_extra, unknown
+from .events import Events
+from .experiment import Experiment
+from .fields import Positive, description
+from .loop import Loop
+from .ports import Context, DecoderSpec, EncoderSpec, Observe, Stateless
+
+AGENT = "agent"
+Bounds = tuple[float, float]
+
+
+@description
+class AgentInput(EncoderSpec):
+    """The agent's action, as a Poisson rate for each group of cells."""
+
+    is_sense = False
+
+    groups: dict[str, Selection]
+    max_rate_hz: Positive
+
+    def build(self, context: Context) -> "Stimulator":
+        groups = [context.select(cells) for cells in self.groups.values()]
+        if self.max_rate_hz * np.bincount(np.concatenate(groups)).max() > TICKS_PER_S:
+            raise InputError(f"max_rate_hz: no cell can get more than {TICKS_PER_S} Hz, from all its groups together.")
+        return Stimulator(context, groups, self.max_rate_hz)
+
+
+class Stimulator(Stateless):
+    """`action` is set before every period, so it is no state."""
+
+    def __init__(self, context: Context, groups: list[np.ndarray], max_rate_hz: float):
+        self.targets, self.action = np.unique(np.concatenate(groups)), np.zeros(len(groups))
+        self._rates_hz = max_rate_hz * np.column_stack([np.isin(self.targets, cells) for cells in groups])
+        self._source = context.poisson(self.targets)
+
+    def encode(self, observe: Observe, start: int, stop: int) -> Events:
+        return self._source.events(self._rates_hz @ self.action, start, stop)
+
+
+@description
+class AgentCommands(DecoderSpec):
+    """The agent's action, as commands."""
+
+    ranges: dict[str, tuple[float, float]]
+
+    def build(self, context: Context) -> "Commander":
+        return Commander(self.ranges)
+
+
+class Commander(Stateless):
+    def __init__(self, ranges: Mapping[str, Bounds]):
+        self.commands, self.sources, self.action = list(ranges), np.zeros(0, np.int64), np.zeros(len(ranges))
+        self._ranges = list(ranges.values())
+
+    def decode(self, spikes: Events, tick: int) -> list[float]:
+        return [(low + high + value * (high - low)) / 2 for value, (low, high) in zip(self.action.tolist(), self._ranges, strict=True)]
+
+
+class Window:
+    def __init__(self, frames_per_s: float):
+        with needs_extra("video"):
+            import pygame
+        pygame.display.init()
+        self._pygame, self._clock, self._frames_per_s = pygame, pygame.time.Clock(), frames_per_s
+
+    def show(self, picture: np.ndarray) -> None:
+        display, surface = self._pygame.display, self._pygame.surfarray.make_surface(picture.swapaxes(0, 1))
+        (display.get_surface() or display.set_mode(surface.get_size())).blit(surface, (0, 0))
+        self._pygame.event.pump()
+        display.flip()
+        self._clock.tick(self._frames_per_s)
+
+    def close(self) -> None:
+        self._pygame.display.quit()
+
+
+class LoopEnv(gymnasium.Env):
+    """An episode is a run of `experiment`, truncated at its duration. `loop` is the running loop.
+
+    The action has an item from 0 to 1 for each group in `stimulate`, which scales `max_rate_hz`, and then one
+    from -1 to 1 for each of `command`, which spans its (low, high). Items outside are clipped.
+    The observation has the signals in `observe`, flattened and clipped to any bounds given with them, and
+    then the mean rate in Hz of each group in `rates` over the last step.
+    `reward` and `terminated` are called with the loop after each step. `settings` change the experiment.
+    """
+
+    metadata: dict[str, Any] = {"render_modes": ["rgb_array", "human"], "render_fps": 100}  # noqa: RUF012
+
+    def __init__(
+        self,
+        experiment: Experiment | str | Path = "track",
+        *,
+        stimulate: "Mapping[str, SelectionLike] | None" = None,
+        command: Mapping[str, Bounds] | None = None,
+        observe: Sequence[str] | Mapping[str, Bounds | None] = (),
+        rates: "Mapping[str, SelectionLike] | None" = None,
+        reward: Callable[[Loop], float] | None = None,
+        terminated: Callable[[Loop], bool] | None = None,
+        period: str = "10ms",
+        latency: str = "0ms",
+        max_rate_hz: float = 150.0,
+        connectome: Any = None,
+        settings: Mapping[str, Any] | None = None,
+        render_mode: str | None = None,
+    ):
+        if not (stimulate or command) or not (observe or rates):
+            raise InputError("an env needs an action (stimulate or command) and an observation (observe or rates).")
+        if render_mode not in (None, *self.metadata["render_modes"]):
+            raise unknown("render_mode", render_mode, self.metadata["render_modes"])
+        experiment = experiment if isinstance(experiment, Experiment) else Experiment.load(experiment)
+        experiment = experiment.with_settings({**({} if connectome is None else {"connectome": connectome}), **(settings or {})})
+        if AGENT in experiment.encoders | experiment.decoders:
+            raise InputError(f"the experiment has a part named {AGENT!r}, a name that the env needs. Rename it.")
+        agent: dict[str, Any] = {}
+        if stimulate:
+            agent[f"encoders.{AGENT}"] = AgentInput(groups=stimulate, max_rate_hz=max_rate_hz, period=period, latency=latency)  # type: ignore[arg-type]
+        if command:
+            agent[f"decoders.{AGENT}"] = AgentCommands(ranges=command, period=period)  # type: ignore[arg-type]
+        self.experiment, self.render_mode = experiment.with_settings(agent), render_mode
+        self.loop = self.experiment.build()
+        self._period, self._reward, self._terminated = int(Duration(period)), reward, terminated
+        self.metadata = self.metadata | {"render_fps": TICKS_PER_S / self._period}
+        self._n_stimuli, self._refusal = len(stimulate or ()), "call reset before the first step."
+        self._window: Window | None = None
+        lows = np.array([0] * self._n_stimuli + [-1] * len(command or ()), np.float32)
+        self.action_space = Box(lows, np.ones_like(lows))
+        self._action_lows = lows.tolist()
+        self._set_up_observation(observe, rates or {})
+        if render_mode and not hasattr(self.loop.body, "render"):
+            raise UnavailableError("this body cannot be drawn.")
+
+    def _set_up_observation(self, observe: Sequence[str] | Mapping[str, Bounds | None], rates: Mapping[str, Any]) -> None:
+        given = observe if isinstance(observe, Mapping) else dict.fromkeys([observe] if isinstance(observe, str) else observe)
+        self._signals: list[tuple[str, int | slice]] = []
+        bounds: list[Bounds] = []
+        for name, own in given.items():
+            with blame("observe"):
+                signal = self.loop.context(AGENT).signal(name)
+            size = int(np.prod(signal.shape))
+            self._signals.append((name, slice(len(bounds), len(bounds) + size) if signal.shape else len(bounds)))
+            bounds += [own or (signal.low, signal.high)] * size
+        with blame("rates"):
+            groups = [self.loop.graph.select(cells) for cells in rates.values()]
+        self._first_rate = len(bounds)
+        self._hz_per_spike = np.zeros((self.loop.graph.n_neurons, len(groups)), np.float32)
+        for k, cells in enumerate(groups):
+            self._hz_per_spike[cells, k] = 1 / (len(cells) * self._period * TICK_S)
+        self._low, self._high = np.array(bounds + [(0, TICKS_PER_S)] * len(groups), np.float32).T.copy()
+        self.observation_space = Box(self._low, self._high)
+
+    def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[np.ndarray, dict]:
+        """Builds the loop anew, so nothing of an earlier episode is left. `seed` is the experiment's."""
+        super().reset(seed=seed)
+        if options:
+            raise InputError("reset takes no options.")
+        self.loop = self.experiment.with_settings({"seed": int(self.np_random.integers(2**31)) if seed is None else seed}).build()
+        self._refusal = ""
+        return self._observation(), {"tick": 0}
+
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict]:
+        """The action is in place before the decoders and encoders of this tick run."""
+        if self._refusal:
+            raise UnavailableError(self._refusal)
+        loop, action = self.loop, self._checked(action)
+        if self._n_stimuli:
+            loop.encoders[AGENT].action = action[: self._n_stimuli]
+        if self._n_stimuli < len(action):
+            loop.decoders[AGENT].action = action[self._n_stimuli :]
+        try:
+            loop.advance_to(loop.tick + self._period)
+        except DivergedError:
+            self._refusal = "the episode has diverged. Call reset."
+            raise
+        reward = float(self._reward(loop)) if self._reward else 0.0
+        terminated = bool(self._terminated and self._terminated(loop))
+        truncated = loop.tick >= self.experiment.duration
+        if terminated or truncated:
+            self._refusal = "the episode has ended. Call reset."
+        return self._observation(), reward, terminated, truncated, {"tick": loop.tick}
+
+    def _checked(self, action: Any) -> np.ndarray:
+        try:
+            action = np.asarray(action, float)
+        except (TypeError, ValueError):
+            raise InputError(f"the action must be numbers, not {action!r}.") from None
+        if action.shape != self.action_space.shape:
+            raise InputError(f"the action must have shape {self.action_space.shape}, not {action.shape}.")
+        values = action.tolist()
+        if any(value - value != 0 for value in values):
+            raise InputError(f"the action must be finite, not {values}.")
+        return np.array([min(max(value, low), 1.0) for value, low in zip(values, self._action_lows, strict=True)])
+
+    def _observation(self) -> np.ndarray:
+        observation, observe = np.empty(len(self._low), np.float32), self.loop.body.observe
+        for name, place in self._signals:
+            observation[place] = observe(name) if isinstance(place, int) else np.ravel(observe(name))
+        if self._first_rate < len(observation):
+            observation[self._first_rate :] = np.add.reduce(self._hz_per_spike.take(self.loop.heard.neurons, 0))
+        if self.render_mode == "human":
+            self.render()
+        return np.minimum(np.maximum(observation, self._low), self._high)
+
+    def render(self) -> Any:
+        """`human` shows the same pictures in a window."""
+        if self.render_mode is None:
+            return None
+        picture = self.loop.body.render()  # type: ignore[attr-defined]
+        if self.render_mode == "rgb_array":
+            return picture
+        self._window = self._window or Window(self.metadata["render_fps"])
+        self._window.show(picture)
+        return None
+
+    def close(self) -> None:
+        if self._window:
+            self._window.close()
+        self._window = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_window": None}

@@ -1,0 +1,1 @@
+"""Reports and videos. They read finished files, and never own the clock."""

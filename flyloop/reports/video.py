@@ -1,0 +1,31 @@
+"""A video of a finished run, from its replayed body."""
+
+from pathlib import Path
+
+from ..clock import TICKS_PER_S
+from ..errors import InputError, needs_extra
+from ..runs.replay import Replay
+from ..runs.results import Run
+from ..state import replacing
+
+FRAMES_PER_S = 30
+
+
+def write_video(folder: str | Path, *, speed: float = 1.0) -> Path:
+    """Write video.mp4 into the run's folder. A `speed` under 1 is slow motion."""
+    with needs_extra("video"):
+        import imageio_ffmpeg
+    if not 0.001 <= speed <= 1000:
+        raise InputError(f"speed must be from 0.001 to 1000, not {speed}.")
+    run = Run(folder, partial=True)
+    replay, step = Replay(run), TICKS_PER_S * speed / FRAMES_PER_S
+    if not hasattr(replay.body, "render"):
+        raise InputError("this run's body cannot be drawn.")
+    height, width, _ = replay.body.render().shape
+    with replacing(run.folder / "video.mp4") as draft:
+        writer = imageio_ffmpeg.write_frames(draft, (width, height), fps=FRAMES_PER_S, quality=7, macro_block_size=2)
+        writer.send(None)
+        for _ in replay.at(round(k * step) for k in range(int(run.manifest["tick"] / step) + 1)):
+            writer.send(replay.body.render())
+        writer.close()
+    return run.folder / "video.mp4"

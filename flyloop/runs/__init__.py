@@ -1,0 +1,1 @@
+"""Runs on disk: their folders, recordings and results, and the sweeps that make many."""

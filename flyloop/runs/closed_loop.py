@@ -1,0 +1,117 @@
+"""A closed loop as a durable job."""
+
+import inspect
+import time
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+
+from ..clock import TICK_S, next_multiple
+from ..errors import InputError, UnavailableError, blame
+from ..experiment import Experiment
+from ..identity import identity_of
+from ..ignition import afterglow
+from ..interventions import Silence
+from .durable import Options
+from .folder import CHECKPOINT, Folder
+from .parts import Parts
+from .recorder import Recorder
+from .summary import summarise, write_parquet
+
+CHECKPOINT_EVERY_S = 60.0  # of wall time, unless the experiment states a period
+
+
+class ClosedLoopJob:
+    def __init__(self, experiment: Experiment, folder: Folder, options: Options):
+        self._experiment, self._folder, self._options = experiment, folder, options
+        self._loop = loop = experiment.build()
+        self._recorder, self._parts, self._n_parts = Recorder(loop), Parts(folder.path), 0
+        self.identity = identity_of(loop) | {"recording": experiment.to_dict(only=("record", "measures"))}
+        experiment.check_measures()
+        if experiment.checkpoint_every:
+            with blame("checkpoint_every"):
+                loop.get_state()
+        if options.watch and not hasattr(loop.body, "viewer"):
+            raise InputError("only a MuJoCo body can be watched.")
+        if (folder.path / CHECKPOINT).exists():
+            self._n_parts = int(loop.restore(folder.path / CHECKPOINT)["parts"])
+            if self._parts.numbers()[: self._n_parts] != list(range(self._n_parts)):
+                raise InputError(f"{self._parts.path} has lost files. Delete {CHECKPOINT} to start again from tick 0.")
+
+    def describe(self) -> dict[str, Any]:
+        experiment, loop = self._experiment, self._loop
+        parts = {"body": experiment.body}
+        parts |= {f"{kind[:-1]} {name}": spec for kind in ("encoders", "decoders") for name, spec in getattr(experiment, kind).items()}
+        links = [link for decoder in loop.decoders.values() for link in getattr(decoder, "evidence", ())]
+        n_inputs, n_outputs = (len(self._roles()[role]) for role in ("driven", "readout"))
+        wiring = [f"What lies between the {n_inputs:,} driven cells and the {n_outputs:,} that are read: {loop.graph.name}."]
+        is_wiring = not loop.graph.synthetic and experiment.control not in ("bypass", "shuffled")
+        engineered = [f"{name}: {(inspect.getdoc(spec) or type(spec).__name__).splitlines()[0]}" for name, spec in parts.items()]
+        return {
+            "tick": loop.tick,
+            "schedule": str(loop.schedule),
+            "wiring": wiring * is_wiring + [text for kind, text in links if kind == "measured"],
+            "engineered": engineered + ["The network itself."] * (not is_wiring) + [text for kind, text in links if kind != "measured"],
+            "scene": loop.body.scene() if hasattr(loop.body, "scene") else None,
+        }
+
+    def simulate(self) -> bool:
+        loop, recorder, options = self._loop, self._recorder, self._options
+        end, every = int(self._experiment.duration), self._experiment.checkpoint_every
+        self._parts.drop_from(self._n_parts)
+        recorder.start()
+        started = saved = shown = time.perf_counter()
+        first_tick = loop.tick
+        options.progress(loop.tick, end)
+        with loop.body.viewer() if options.watch else nullcontext() as show:  # type: ignore[attr-defined]
+            while loop.tick < end and not options.stop_asked:
+                save_at = next_multiple(loop.tick + 1, every) if every else end
+                recorder.advance(min(save_at, end))
+                now = time.perf_counter()
+                if loop.tick < end and (loop.tick == save_at or (not every and now - saved > CHECKPOINT_EVERY_S)):
+                    self._checkpoint()
+                    saved = now
+                elif recorder.is_full:
+                    self._write_part()
+                if now - shown > 0.1:
+                    options.progress(loop.tick, end)
+                    shown = now
+                if show:
+                    show()
+        self._speed = (loop.tick - first_tick) * TICK_S / (time.perf_counter() - started)
+        options.progress(loop.tick, end)
+        if loop.tick < end:
+            self._checkpoint()
+        return loop.tick >= end
+
+    def _write_part(self) -> None:
+        self._parts.write(self._n_parts, self._recorder.take())
+        self._n_parts += 1
+
+    def _checkpoint(self) -> None:
+        """The parts come first, and the checkpoint counts them, so a kill in between doubles no row."""
+        self._folder.update("checkpointing")
+        self._write_part()
+        try:
+            self._loop.checkpoint(self._folder.path / CHECKPOINT, extra={"parts": np.array(self._n_parts)})
+            self._folder.update("running", tick=self._loop.tick)
+        except UnavailableError as error:  # nobody asked for this one, so the run goes on
+            self._folder.update("running", no_checkpoint=f"{error} A resume starts again from tick 0.")
+
+    def _roles(self) -> dict[str, np.ndarray]:
+        loop, none = self._loop, [np.zeros(0, np.int64)]
+        silenced = [loop.graph.select(each.cells) for each in self._experiment.interventions if isinstance(each, Silence)]
+        readout = np.unique(np.concatenate(none + [decoder.sources for decoder in loop.decoders.values()]))
+        return {"driven": loop.driven, "readout": readout, "silenced": np.concatenate(none + silenced)}
+
+    def finish(self, status: str) -> dict[str, Any]:
+        self._write_part()
+        loop, digest = self._loop, self._parts.merge(self._recorder.streams)
+        summary, rates = summarise(self._experiment, self._parts, loop.tick, roles=self._roles())
+        write_parquet(self._folder.path / "rates.parquet", rates)
+        fields = {"tick": loop.tick, "results_digest": digest, "summary": summary}
+        if status == "completed":
+            fields |= {"afterglow": (after := afterglow(loop.brain)), "times_real_time": self._speed}
+            summary["ignited"] = after["ignited"]
+        return fields

@@ -1,0 +1,147 @@
+"""The life of a run: start it or resume it, stop it on a signal, and never let it look finished before it is."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from types import FrameType
+from typing import Any, Protocol
+
+import attrs
+
+from ..errors import FlyloopError, StorageError, blame
+from ..fields import structure
+from ..identity import check_same
+from ..study import Study
+from .folder import Folder, default_path, held, new_folder, provenance, read_manifest
+from .parts import Parts
+from .results import Run
+
+
+class Suspended(FlyloopError, InterruptedError):
+    """SIGINT or SIGTERM stopped the run, which can be resumed."""
+
+
+@attrs.define(kw_only=True)
+class Options:
+    """How a run is carried out. None of this changes its results."""
+
+    report: bool = True
+    workers: int | None = None
+    progress: Callable[[int, int], None] = lambda done, total: None
+    watch: bool = False
+    stop_asked: bool = attrs.field(default=False, init=False)
+
+
+class Job(Protocol):
+    """One kind of run. Making it checks everything, and writes nothing."""
+
+    identity: dict[str, Any]
+
+    def __init__(self, study: Any, folder: Folder, options: Options): ...
+
+    def describe(self) -> dict[str, Any]:
+        """Fields for the manifest."""
+
+    def simulate(self) -> bool:
+        """Go on from what the folder holds. Returns whether it got to the end, and was not asked to stop."""
+
+    def finish(self, status: str) -> dict[str, Any]:
+        """Write the result files from the parts, and return fields for the manifest."""
+
+
+def _kinds() -> dict[str, tuple[type[Study], Callable[[Any, Folder, Options], Job]]]:
+    from ..activation import Activation
+    from ..experiment import Experiment
+    from .closed_loop import ClosedLoopJob
+    from .trials import TrialsJob
+
+    return {"loop": (Experiment, ClosedLoopJob), "activation": (Activation, TrialsJob)}
+
+
+def run(study: Study, out: str | Path | None = None, **options: Any) -> Run:
+    """Run an experiment or an activation study into the folder `out`, by default a new one under runs/."""
+    kind = next(name for name, (cls, _) in _kinds().items() if isinstance(study, cls))
+    with new_folder(Path(out) if out else default_path(study.name), study, kind) as folder:
+        folder.update("validating")
+        return _carry_out(study, folder, Options(**options))
+
+
+def resume(folder: str | Path, *, study: Study | None = None, **options: Any) -> Run:
+    """Go on with a run from its last checkpoint, or from its start. A completed run is left as it is.
+
+    Pass `study` if the manifest cannot describe it, as with a plugin that was defined in a notebook.
+    """
+    path = Path(folder)
+    if read_manifest(path)["status"] == "completed":
+        return Run(path)
+    with held(path):
+        manifest = read_manifest(path)
+        if manifest["status"] == "completed":
+            return Run(path)
+        with blame(f"cannot resume {path}"):
+            study = study or study_of(manifest)
+        return _carry_out(study, Folder(path, manifest), Options(**options))
+
+
+def study_of(manifest: dict[str, Any]) -> Any:
+    return structure(manifest["experiment"], _kinds()[manifest["kind"]][0])
+
+
+def _carry_out(study: Study, folder: Folder, options: Options) -> Run:
+    job = _kinds()[folder.manifest["kind"]][1](study, folder, options)
+    with blame(f"cannot resume {folder.path}"):
+        check_same(folder.manifest.get("identity", {}), job.identity)
+    with _stopping_on_signals(options):
+        folder.update("running", error=None, identity=job.identity, **provenance(study), **job.describe())
+        try:
+            is_done = job.simulate()
+            if is_done:
+                _publish(job, folder, "completed", options)
+        except BaseException as error:
+            _record_failure(job, folder, error, options)
+            raise
+        if not is_done:
+            folder.update("suspended")
+            raise Suspended(f"stopped on request. `flyloop resume {folder.path}` goes on with it.")
+    Parts(folder.path).remove()
+    return Run(folder.path)
+
+
+def _publish(job: Job, folder: Folder, status: Any, options: Options, **fields: Any) -> None:
+    folder.update(status, **job.finish(status), **fields)
+    if options.report:  # it reads the finished folder, and can be made again at any time
+        from ..reports.pages import write_report
+
+        write_report([folder.path])
+
+
+def _record_failure(job: Job, folder: Folder, error: BaseException, options: Options) -> None:
+    if folder.manifest["status"] == "completed":
+        return
+    message = str(error) if isinstance(error, FlyloopError) else repr(error)
+    with suppress(OSError):  # the disk may be full, and the first error is the one to show
+        folder.update("failed" if isinstance(error, Exception) else "cancelled", error=message)
+        if isinstance(error, FloatingPointError):  # it would only happen again, so this is all there will be
+            _publish(job, folder, "failed", options)
+    if isinstance(error, StorageError):
+        raise StorageError(f"{error} Once that is put right, `flyloop resume {folder.path}` goes on.") from None
+
+
+@contextmanager
+def _stopping_on_signals(options: Options) -> Iterator[None]:
+    """The first signal asks for a stop at the next boundary, and a second stops at once."""
+
+    def ask_to_stop(number: int, frame: FrameType | None) -> None:
+        if options.stop_asked:
+            raise KeyboardInterrupt
+        options.stop_asked = True
+
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    earlier = {number: signal.signal(number, ask_to_stop) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)

@@ -1,0 +1,68 @@
+"""Recordings go to disk in whole numbered parts, since one open Parquet file would not survive a kill."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import parquet
+
+from ..state import State, nested, read_archive, replacing, unnested, write_archive
+
+Columns = Mapping[str, np.ndarray]
+
+
+def as_table(columns: Columns) -> pa.Table:
+    """From flat arrays of numbers. Unlike `pa.table`, this does not import pandas."""
+    arrays = (np.ascontiguousarray(values) for values in columns.values())
+    wrapped = [pa.Array.from_buffers(pa.from_numpy_dtype(a.dtype), len(a), [None, pa.py_buffer(a)]) for a in arrays]
+    return pa.Table.from_arrays(wrapped, names=list(columns))
+
+
+class Parts:
+    """Each part holds some rows of every stream, such as `spikes` and `signals`."""
+
+    def __init__(self, folder: Path):
+        self._folder, self.path = folder, folder / "parts"
+
+    def numbers(self) -> list[int]:
+        return sorted(int(file.stem) for file in self.path.glob("[0-9]*.npz"))
+
+    def _file(self, number: int) -> Path:
+        return self.path / f"{number:06}.npz"
+
+    def write(self, number: int, streams: Mapping[str, Columns]) -> None:
+        self.path.mkdir(exist_ok=True)
+        write_archive(self._file(number), {k: v for name, rows in streams.items() for k, v in nested(name, rows).items()})
+
+    def read(self, number: int, stream: str) -> State:
+        return unnested(stream, read_archive(self._file(number), f"{stream}/"))
+
+    def drop_from(self, first: int) -> None:
+        for number in self.numbers():
+            if number >= first:
+                self._file(number).unlink()
+
+    def merge(self, streams: tuple[str, ...]) -> str:
+        """Write each stream as one Parquet file. Returns a digest of the values, whatever the parts were."""
+        total = hashlib.sha256()
+        for stream in streams:
+            with replacing(self._folder / f"{stream}.parquet") as draft:
+                writer, digests = None, {}
+                for number in self.numbers():
+                    columns = self.read(number, stream)
+                    table = as_table(columns)
+                    writer = writer or parquet.ParquetWriter(draft, table.schema, use_dictionary=["neuron_id", "trial"], compression="zstd")
+                    writer.write_table(table)
+                    for name, values in columns.items():
+                        digests.setdefault(name, hashlib.sha256(name.encode())).update(values.data)
+                assert writer, "every run writes a part"
+                writer.close()
+            total.update(b"".join(digest.digest() for digest in digests.values()))
+        return total.hexdigest()
+
+    def remove(self) -> None:
+        self.drop_from(0)
+        if self.path.exists():
+            self.path.rmdir()

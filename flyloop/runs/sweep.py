@@ -1,0 +1,201 @@
+"""Sweeps: a grid of runs, gathered into one table, with paired differences from a baseline."""
+
+import hashlib
+import itertools
+import json
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+import pyarrow as pa
+from pyarrow import parquet
+
+from ..connectomes.selection import Selection, SelectionLike
+from ..errors import FlyloopError, InputError, blame, needs_extra, unknown
+from ..experiment import Experiment
+from ..fields import unstructure
+from ..identity import check_same
+from ..jobs import run_jobs
+from ..state import replacing
+from ..study import Study
+from .durable import resume, run
+from .folder import MANIFEST, held, read_manifest, require_empty
+from .summary import write_csv, write_parquet
+
+SCHEMA, INDEX = "flyloop.sweep/v1", "sweep.json"
+MAX_JOBS = 100_000
+SILENCED = "silenced"  # a key of the grid that is no key of the study: a selection to silence throughout
+
+
+@attrs.frozen
+class Sweep:
+    """A sweep's folder. `results` has a row for each job, and `differences` one for each condition and measure."""
+
+    folder: Path = attrs.field(converter=Path)
+
+    @property
+    def results(self) -> pa.Table:
+        return parquet.ParquetFile(self.folder / "results.parquet").read()
+
+    @property
+    def differences(self) -> pa.Table:
+        if not (self.folder / "differences.parquet").exists():
+            raise InputError(f"the sweep in {self.folder} has no baseline.")
+        return parquet.ParquetFile(self.folder / "differences.parquet").read()
+
+    def to_pandas(self, name: str = "results") -> Any:
+        with needs_extra("pandas"):
+            import pandas  # noqa: F401
+        return getattr(self, name).to_pandas()
+
+
+def sweep(
+    study: Study,
+    grid: Mapping[str, Iterable[Any]],
+    out: str | Path,
+    *,
+    silence_each: "SelectionLike | None" = None,
+    baseline: Mapping[str, Any] | None = None,
+    workers: int | None = None,
+    dask: Any = None,
+    report: bool = True,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Sweep:
+    """Run `study` for every combination of `grid`'s values. Started again, it does only what is missing.
+
+    `silence_each` adds the key `silenced`: nobody, and then each of those cells alone. `baseline` gives
+    values of some keys; each job is compared with the one that has those and is otherwise the same.
+    """
+    out, axes = Path(out).absolute(), _axes(study, grid, silence_each)
+    if silence_each is not None and baseline is None:
+        baseline = {SILENCED: None}
+    for key, value in (baseline or {}).items():
+        if key not in axes or key == "seed":
+            raise InputError(f"baseline: {unknown('key of the grid', key, axes.keys() - {'seed'})}")
+        if unstructure(value) not in axes[key]:
+            raise InputError(f"baseline: {key} never is {value!r} in the grid.")
+    points = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
+    for key, values in axes.items():  # a wrong value shows now, and not an hour in
+        for value in values:
+            with blame(f"{key}={value}"):
+                configured(study, points[0] | {key: value})
+
+    identity = {"graph": study.graph.digest, "experiment": study.to_dict(without=("connectome", "backend"))}
+    if not (out / INDEX).exists():
+        require_empty(out)
+    with held(out):
+        if (out / INDEX).exists():
+            with blame(f"{out} holds another sweep"):
+                check_same(json.loads((out / INDEX).read_text("utf-8"))["identity"], identity)
+        for stale in (*out.glob("results.*"), *out.glob("differences.*"), *out.glob("report.html")):
+            stale.unlink()
+        with replacing(out / INDEX) as draft:
+            index = {"schema": SCHEMA, "name": study.name, "grid": axes, "baseline": unstructure(baseline), "identity": identity}
+            draft.write_text(json.dumps(index, indent=1), "utf-8")
+        rows = _run_missing(study, points, out, progress, workers=workers, dask=dask)
+        tables = {"results": rows} | ({"differences": _differences(rows, list(axes), baseline)} if baseline else {})
+        for name, content in tables.items():
+            write_parquet(out / f"{name}.parquet", table := _table(content))
+            write_csv(out / f"{name}.csv", table)
+    if report:
+        from ..reports.pages import write_report
+
+        write_report([out])
+    return Sweep(out)
+
+
+def _axes(study: Study, grid: Mapping[str, Iterable[Any]], silence_each: "SelectionLike | None") -> dict[str, list]:
+    if wrong := [key for key, values in grid.items() if isinstance(values, str) or not isinstance(values, Iterable)]:
+        raise InputError(f"{wrong[0]}: needs a list of values.")
+    axes = {key: list(itertools.islice(values, MAX_JOBS + 1)) for key, values in grid.items()}
+    if silence_each is not None:
+        axes[SILENCED] = [None, *map(str, study.graph.ids[study.graph.select(silence_each)])]
+    if not axes or not 0 < (size := math.prod(map(len, axes.values()))) <= MAX_JOBS:
+        raise InputError(f"the grid has {size if axes else 0:,} jobs or more. It must have from 1 to {MAX_JOBS:,}.")
+    axes = json.loads(json.dumps(unstructure(axes), default=lambda number: number.item()))
+    for key, values in axes.items():
+        if len(set(map(json.dumps, values))) < len(values):
+            raise InputError(f"{key}: a value is listed twice.")
+    return axes
+
+
+def configured(study: Study, point: Mapping[str, Any]) -> Study:
+    study = study.with_settings({key: value for key, value in point.items() if key != SILENCED})
+    if point.get(SILENCED) is None:
+        return study
+    cells = Selection.of(point[SILENCED])
+    if isinstance(study, Experiment):
+        return study.with_settings({"interventions": ({"kind": "silence", "at": "0s", "cells": cells}, *study.interventions)})
+    return study.with_settings({"silence": (*study.silence, cells)})  # type: ignore[attr-defined]
+
+
+def _run_missing(study: Study, points: list[dict], out: Path, progress: Callable[[int, int], None], **where: Any) -> list[dict]:
+    names = [hashlib.sha256(json.dumps(point, sort_keys=True).encode()).hexdigest()[:12] for point in points]
+    outcomes = {name: _outcome(out / "jobs" / name) for name in names}
+    missing = [(study, point, out / "jobs" / name) for point, name in zip(points, names, strict=True) if not outcomes[name]]
+    if missing and not study.graph.source:
+        _ = study.graph.stored_in  # workers then map it, and do not each get a copy
+    progress(done := len(points) - len(missing), len(points))
+    for (_, _, folder), error in run_jobs(_run_job, missing, processes=True, **where):
+        message = str(error) if isinstance(error, FlyloopError) else repr(error)
+        outcomes[folder.name] = _outcome(folder) or {"status": "failed", "error": message}
+        progress(done := done + 1, len(points))
+    return [point | outcomes[name] | {"job": name} for point, name in zip(points, names, strict=True)]
+
+
+def _run_job(job: tuple[Study, dict, Path]) -> None:
+    study, folder = configured(job[0], job[1]), job[2]
+    if (folder / MANIFEST).exists():
+        resume(folder, study=study, report=False)
+    else:
+        run(study, folder, report=False)
+
+
+def _outcome(folder: Path) -> dict[str, Any]:
+    """The table's columns for a completed job, else nothing."""
+    if not (folder / MANIFEST).exists() or (manifest := read_manifest(folder))["status"] != "completed":
+        return {}
+    return {"status": "completed", **manifest["summary"], "results_digest": manifest["results_digest"], "error": None}
+
+
+def measures_of(rows: Sequence[Mapping[str, Any]], keys: Iterable[str]) -> list[str]:
+    others = {*keys, "status", "results_digest", "error", "job"}
+    return list(dict.fromkeys(name for row in rows for name in row if name not in others))
+
+
+def _differences(rows: list[dict], keys: list[str], baseline: Mapping[str, Any]) -> list[dict]:
+    """Pairs share a seed, and so their noise. The interval is Student's, at 95%."""
+    from scipy.special import stdtrit
+
+    def place(row: Mapping[str, Any], among: Iterable[str]) -> str:
+        return json.dumps({key: row[key] for key in among})
+
+    by_point, pairs = {place(row, keys): row for row in rows}, defaultdict(list)
+    for row in rows:
+        if (partner := by_point[place(row | unstructure(dict(baseline)), keys)]) is not row:
+            pairs[place(row, (key for key in keys if key != "seed"))].append((row, partner))
+    table = []
+    for (condition, both), measure in itertools.product(pairs.items(), measures_of(rows, keys)):
+        values = np.array([(row.get(measure), partner.get(measure)) for row, partner in both], float)
+        values = values[~np.isnan(values).any(axis=1)]
+        n, change = len(values), values[:, 0] - values[:, 1]
+        mean = float(change.mean()) if n else None
+        reach = float(stdtrit(n - 1, 0.975) * change.std(ddof=1) / math.sqrt(n)) if n > 1 else None
+        interval = {"ci_low": None, "ci_high": None} if reach is None or mean is None else {"ci_low": mean - reach, "ci_high": mean + reach}
+        table.append(json.loads(condition) | {"measure": measure, "pairs": n, "difference": mean} | interval)
+    return table
+
+
+def _table(rows: list[dict]) -> pa.Table:
+    """A column whose values are not all numbers, or all text, becomes JSON text."""
+    columns = {}
+    for name in dict.fromkeys(name for row in sorted(rows, key=len, reverse=True) for name in row):
+        values = [row.get(name) for row in rows]
+        kinds = {type(value) for value in values} - {type(None)}
+        is_plain = kinds <= {int, float} or kinds in ({str}, {bool})
+        columns[name] = values if is_plain else [v if v is None or isinstance(v, str) else json.dumps(v) for v in values]
+    return pa.table(columns)

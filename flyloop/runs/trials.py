@@ -1,0 +1,107 @@
+"""An activation study as a durable job. Each trial is a part."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import parquet
+
+from ..activation import Activation
+from ..clock import TICK_S, TICKS_PER_S
+from ..errors import InputError, blame
+from ..events import Events
+from ..ignition import afterglow
+from ..jobs import run_jobs
+from ..poisson import PoissonSource
+from ..state import digest, replacing
+from .durable import Options
+from .folder import Folder
+from .parts import Parts, as_table
+from .summary import summarise, write_csv, write_parquet
+
+MAX_EVENTS_PER_TRIAL = 10**8
+_EVENTS_AT_ONCE = 10**6
+
+
+class TrialsJob:
+    def __init__(self, study: Activation, folder: Folder, options: Options):
+        self._study, self._folder, self._options, self._parts = study, folder, options, Parts(folder.path)
+        graph, none = study.graph, [np.zeros(0, np.int64)]
+        self._groups = {}
+        for name, drive in sorted(study.drives.items()):
+            with blame(f"drives: {name}"):
+                self._groups[name] = graph.select(drive.cells)
+        with blame("silence"):
+            self._silenced = np.unique(np.concatenate(none + [graph.select(cells) for cells in study.silence]))
+        self._driven = np.unique(np.concatenate(none + list(self._groups.values())))
+        study.check_measures()
+        per_tick = sum(len(cells) * study.drives[name].rate_hz * TICK_S for name, cells in self._groups.items())
+        if per_tick * study.duration > MAX_EVENTS_PER_TRIAL:
+            raise InputError(
+                f"a trial would have up to {per_tick * study.duration:.2g} input events, and need about "
+                f"{per_tick * study.duration * 50e-9:.0f} GB. The limit is {MAX_EVENTS_PER_TRIAL:.0e}: shorten it."
+            )
+        self._batch_ticks = int(min(_EVENTS_AT_ONCE / (per_tick + 1), TICKS_PER_S)) + 1
+        study.make_brain(graph, self._driven)  # refuses a wrong model or backend now, and compiles once
+        cells = digest(self._groups | {"/silenced": self._silenced})
+        self.identity = {"graph": graph.digest, "experiment": study.to_dict(without=("connectome", "backend")), "selected cells": cells}
+
+    def describe(self) -> dict[str, Any]:
+        return {"tick": int(self._study.duration)}
+
+    def simulate(self) -> bool:
+        trials = self._study.trials
+        missing = sorted(set(range(trials)) - set(self._parts.numbers()))
+        self._options.progress(done := trials - len(missing), trials)
+        for _, outcome in run_jobs(self._run_trial, missing, workers=self._options.workers):
+            if isinstance(outcome, BaseException):
+                raise outcome
+            if self._options.stop_asked:
+                return False
+            self._options.progress(done := done + 1, trials)
+        return True
+
+    def _run_trial(self, trial: int) -> None:
+        study, graph = self._study, self._study.graph
+        brain = study.make_brain(graph, self._driven)
+        brain.silence(self._silenced)
+        sources = {name: PoissonSource(cells, graph.ids, seed=study.seed, name=name, trial=trial) for name, cells in self._groups.items()}
+        batches = []
+        for start in range(0, study.duration, self._batch_ticks):
+            if self._options.stop_asked:
+                return
+            stop, inputs = min(start + self._batch_ticks, study.duration), []
+            for name, source in sources.items():
+                events = source.events(study.drives[name].rate_hz, start, stop)
+                inputs.append(events[study.drives[name].is_on(events.ticks)])
+            brain.schedule_inputs(Events.join(inputs), stop)
+            batches.append(brain.advance_to(stop))
+        spikes = Events.join(batches)
+        columns = {"tick": spikes.ticks, "neuron_id": graph.ids[spikes.neurons], "trial": np.full(len(spikes), trial, np.int32)}
+        self._parts.write(trial, {"spikes": columns, "afterglow": {k: np.array(v) for k, v in afterglow(brain).items()}})
+
+    def finish(self, status: str) -> dict[str, Any]:
+        study, parts, folder = self._study, self._parts, self._folder.path
+        results_digest = parts.merge(("spikes",))
+        roles = {"driven": self._driven, "silenced": self._silenced}
+        summary, rates = summarise(
+            study, parts, study.duration, roles=roles, trials=study.trials, windows=study.windows, every_neuron=self._options.report
+        )
+        write_parquet(folder / "rates.parquet", rates)
+        of_note = pc.or_(rates["rate_hz"].cast(pa.bool_()), pc.or_(rates["driven"], rates["silenced"]))
+        write_csv(folder / "rates.csv", rates.filter(of_note).sort_by([("rate_hz", "descending")]))
+        if study.shiu_columns:
+            self._write_shiu()
+        after = [parts.read(trial, "afterglow") for trial in parts.numbers()]
+        ignited = sum(bool(each["ignited"]) for each in after)
+        most = {name: max(int(each[name]) for each in after) for name in ("spikes", "cells")}
+        return {"results_digest": results_digest, "summary": summary | {"ignited": ignited > 0}, "afterglow": most | {"trials": ignited}}
+
+    def _write_shiu(self) -> None:
+        schema = pa.schema({"t": pa.float64(), "trial": pa.int64(), "flywire_id": pa.int64(), "exp_name": pa.string()})
+        with replacing(self._folder.path / "shiu.parquet") as draft, parquet.ParquetWriter(draft, schema) as writer:
+            for trial in self._parts.numbers():
+                part = self._parts.read(trial, "spikes")
+                table = as_table({"t": part["tick"] * TICK_S, "trial": part["trial"], "flywire_id": part["neuron_id"]})
+                writer.write_table(table.append_column("exp_name", pa.repeat(self._study.name, len(table))).cast(schema))
