@@ -86,7 +86,7 @@ class TrialsJob:
         results_digest = parts.merge(("spikes",))
         roles = {"driven": self._driven, "silenced": self._silenced}
         summary, rates = summarise(
-            study, parts, study.duration, roles=roles, trials=study.trials, windows=study.windows, every_neuron=self._options.report
+            study, parts, study.duration, roles=roles, trials=study.trials, windows=study.windows, every_neuron=True
         )
         write_parquet(folder / "rates.parquet", rates)
         of_note = pc.or_(rates["rate_hz"].cast(pa.bool_()), pc.or_(rates["driven"], rates["silenced"]))

@@ -177,7 +177,7 @@ def check_backend(backend: Callable[..., Any], model: Any, *, graph: Connectome 
     driven, end = np.arange(min(graph.n_neurons, 30)), STEPS * step_ticks
     random = np.random.default_rng(0)
     size = 40.0 if model.input_kind == "current" else 1.0
-    inputs = Events(random.integers(0, end, 2 * end), random.choice(driven, 2 * end), np.full(2 * end, size))
+    inputs = Events(random.integers(0, end, 2 * end), random.choice(driven, 2 * end), random.choice([0.05, 1], 2 * end) * size)
 
     def make() -> Any:
         return backend(graph, model, driven=driven)

@@ -149,4 +149,4 @@ class ShiuAPL(shiu_lif.ShiuLIF):
     @classmethod
     def cases(cls) -> Iterator[Case]:
         model = cls(apl_cells=Selection.of([50, 51]), kenyon_cells=Selection.of(range(100, 200)))
-        yield random_case("random network", model, seed=6, sha256="")
+        yield random_case("random network", model, seed=6, sha256="f6fb484442c88eb6a630603c350e2a99fc7cc77d3bd47b859a40df9dad101c65")

@@ -88,5 +88,5 @@ class ShiuLIF(Model):
 
     @classmethod
     def cases(cls) -> Iterator[Case]:
-        yield random_case("random network", cls(), seed=1, sha256="")
-        yield random_case("into subnormals", cls(tau_s_ms=0.4), seed=2, input_ticks=300, ticks=4000, sha256="")
+        yield random_case("random network", cls(), seed=1, sha256="3884a4a1fcb8eadc5287c2e9efe9a6d63d51fb9610f319de2000df34744f4073")
+        yield random_case("into subnormals", cls(tau_s_ms=0.4), seed=2, input_ticks=300, ticks=4000, sha256="e6fee8f9f62df99d9eb2e0ab87c30d004cb219a127ee2e73d9ac4229b5d025ee")

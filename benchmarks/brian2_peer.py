@@ -1,0 +1,120 @@
+"""ShiuLIF and ShiuAPL in Brian2: the outside oracle of the tests, and the peer of the benchmarks.
+
+It runs in its own environment, since Brian2 holds NumPy back:  python brian2_peer.py JOB.npz RESULT.npz
+"""
+
+import math
+import sys
+import tempfile
+import time
+
+import brian2 as b2
+import numpy as np
+from brian2 import Hz, ms, mV
+
+EQUATIONS = """
+dv/dt = (rest - v + g) / tau_m : volt (unless refractory)
+dg/dt = -g / tau_s : volt (unless refractory)
+hold : second
+requested : boolean
+"""
+CONSTANTS = {"rest": -52 * mV, "limit": -45 * mV, "tau_m": 20 * ms, "tau_s": 5 * ms}
+W_SYN = 0.275 * mV
+
+
+def network(job, *, requests=False, mute=()):
+    cells = b2.NeuronGroup(
+        int(job["n_neurons"]),
+        EQUATIONS,
+        method="linear",
+        threshold="v > limit or requested" if requests else "v > limit",
+        reset="v = rest; g = 0 * mV",
+        refractory="hold",
+        namespace=CONSTANTS,
+    )
+    hold_ms = np.full(len(cells), 2.2)
+    hold_ms[() if requests else job["driven"]] = 2.2 if requests else 0
+    cells.v, cells.hold = CONSTANTS["rest"], hold_ms * ms
+    edges = b2.Synapses(cells, cells, "w : volt", on_pre="g += w", delay=1.8 * ms)
+    edges.connect(i=job["pre"], j=job["post"])
+    edges.w = np.where(np.isin(job["pre"], mute), 0, job["synapses"]) * W_SYN
+    monitor = b2.SpikeMonitor(cells)
+    return b2.Network(cells, edges, monitor), cells, monitor
+
+
+def add_kicks(net, cells, job):
+    driven = job["driven"]
+    source = b2.SpikeGeneratorGroup(len(driven), np.searchsorted(driven, job["neurons"]), job["ticks"] * 0.1 * ms)
+    kicks = b2.Synapses(source, cells, on_pre="v += kick", namespace={"kick": W_SYN * 250})
+    kicks.connect(i=np.arange(len(driven)), j=driven)
+    net.add(source, kicks)
+
+
+def add_apl(net, cells, job):
+    """Requests and the APL units, which work from the spikes that Brian2 itself makes."""
+    f32, n, apl, kenyon = np.float32, len(cells), job["apl_cells"], job["kenyon_cells"]
+    counts = np.zeros((n, n))
+    counts[job["pre"], job["post"]] = np.abs(job["synapses"])
+    inputs, outputs = f32(counts[:, apl] / counts[:, apl].sum(axis=0)), f32(counts[np.ix_(apl, kenyon)])
+    s, tick = np.zeros(len(apl), f32), iter(range(int(job["steps"])))
+
+    def request():
+        cells.requested = np.isin(np.arange(n), job["neurons"][job["ticks"] == next(tick)])
+
+    def inhibit():
+        s[:] = s * f32(math.exp(-0.1 / 20)) + sum((inputs[j] for j in cells.spikes), np.zeros_like(s))
+        h = sum((s[a] * outputs[a] for a in range(len(apl))), np.zeros(len(kenyon), f32)) * f32(0.01)
+        cells.variables["g"].get_value()[kenyon] -= h.astype(float) * 0.001
+
+    net.add(b2.NetworkOperation(request, when="start"), b2.NetworkOperation(inhibit, when="end"))
+
+
+def exact(job):
+    """The NumPy target, whose bits flyloop gives."""
+    b2.prefs.codegen.target = "numpy"
+    with_apl = "apl_cells" in job
+    net, cells, monitor = network(job, requests=with_apl, mute=job.get("apl_cells", ()))
+    (add_apl if with_apl else add_kicks)(net, cells, job)
+    net.run(job["steps"] * 0.1 * ms)
+    return {"ticks": np.rint(monitor.t / (0.1 * ms)).astype(int), "neurons": monitor.i[:], "v": cells.v_[:], "g": cells.g_[:]}
+
+
+def standalone(job):
+    """Compiled to C++. Only the run is timed."""
+    with tempfile.TemporaryDirectory() as folder:
+        b2.set_device("cpp_standalone", directory=folder)
+        net, cells, monitor = network(job)
+        add_kicks(net, cells, job)
+        net.run(job["steps"] * 0.1 * ms)
+        times_s = []
+        for _ in range(3):
+            b2.device.run()
+            times_s.append(b2.device._last_run_time)
+        return {"spikes": monitor.num_spikes, "run_s": np.median(times_s)}
+
+
+def _trial(job, seed):
+    b2.seed(seed)
+    net, cells, monitor = network(job)
+    for cell in job["driven"]:
+        net.add(b2.PoissonInput(cells[int(cell) : int(cell) + 1], "v", N=1, rate=job["rate_hz"] * Hz, weight=W_SYN * 250))
+    net.run(job["steps"] * 0.1 * ms)
+    return monitor.count[:]
+
+
+def trials(job):
+    """As Shiu et al. run it: the default target, an input per driven cell, a new network each trial, all cores."""
+    from multiprocessing import Pool
+
+    _trial(job | {"steps": 1}, 0)  # fills the cache of compiled code
+    started = time.perf_counter()
+    with Pool() as pool:
+        counts = pool.starmap(_trial, [(job, seed) for seed in range(int(job["trials"]))])
+    return {"counts": np.array(counts), "run_s": time.perf_counter() - started}
+
+
+if __name__ == "__main__":
+    b2.defaultclock.dt = 0.1 * ms
+    given = dict(np.load(sys.argv[1]))
+    mode = {"exact": exact, "standalone": standalone, "trials": trials}[str(given["mode"])]
+    np.savez(sys.argv[2], version=b2.__version__, **mode(given))

@@ -1,0 +1,68 @@
+import math
+
+import numpy as np
+import pytest
+
+from flyloop import Context, Events, InputError, load_connectome
+from flyloop.bodies import Fly
+from flyloop.decoders import CountDecoder, LinearDecoder, RateDecoder, SteeringDecoder, TriggerDecoder, TwitchDecoder
+from flyloop.testing import check_decoder
+
+DEMO = load_connectome()
+INPUTS = [{"cells": [1], "weight": 2}, {"cells": [2], "weight": -1}]
+MOTOR_MAP = "neuron,actuator,gain,evidence,citation\n1,jump,2,Measured,some paper\n2,proboscis,1,engineered,\n"
+
+
+def outputs(spec, spikes, periods):
+    decoder = spec.build(Context(name="d", graph=DEMO, body=Fly().build(0), seed=0))
+    return np.array([decoder.decode(spikes.between(10 * k - 10, 10 * k), 10 * k) for k in range(periods)])
+
+
+def saved(tmp_path, text):
+    (tmp_path / "table.csv").write_text(text)
+    return tmp_path / "table.csv"
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda _: CountDecoder(command="jump", inputs=INPUTS),
+        lambda _: RateDecoder(command="jump", inputs=INPUTS, latency="2ms"),
+        lambda _: SteeringDecoder(),
+        lambda _: TriggerDecoder(command="jump", cells=[1], hold="2ms"),
+        lambda path: LinearDecoder(file=path),
+        lambda path: TwitchDecoder(motor_map=path),
+    ],
+)
+def test_contract(make, tmp_path):
+    check_decoder(make(saved(tmp_path, MOTOR_MAP)), Fly())
+
+
+def test_counts_and_triggers():
+    spikes = Events([3, 4, 5, 12, 47], [0, 0, 1, 1, 0])
+    assert outputs(CountDecoder(command="jump", inputs=INPUTS, bias=1, high=3.5), spikes, 4).ravel().tolist() == [1, 3.5, 0, 1]
+    assert outputs(TriggerDecoder(command="jump", cells=[1], hold="2ms"), spikes, 7).ravel().tolist() == [0, 1, 1, 0, 0, 1, 1]
+
+
+def test_rates_settle_at_the_firing_rate(tmp_path):
+    regular = np.arange(0, 5000, 10)
+    for spec in (RateDecoder(command="jump", inputs=INPUTS), LinearDecoder(file=saved(tmp_path, "ID;Command;Weight\n1;jump;2\n"))):
+        levels = outputs(spec, Events(regular, 0 * regular), 500).ravel()
+        assert [levels[50], levels[-1]] == pytest.approx([2000 * (1 - 1 / math.e), 2000], rel=0.001)
+    left = DEMO.select(cell_type="DNa02", side="left")
+    assert outputs(SteeringDecoder(), Events(regular, left.repeat(500)), 500)[-1] == pytest.approx([0.4, 1.6])
+
+
+def test_a_twitch_peaks_at_its_gain(tmp_path):
+    force = outputs(TwitchDecoder(motor_map=saved(tmp_path, MOTOR_MAP)), Events([3], [0]), 50)
+    age = (np.arange(50) * 10 - 3).clip(min=0) / 100
+    assert force == pytest.approx(np.column_stack([2 * age * np.exp(1 - age), 0 * age]))
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [("77,,,unmapped,", "row 4: the neuron 77 is unmapped"), ("3,jump,1,measured,", "needs a citation"), ("3,jump,1,guess,", "unknown evidence"), ("3,jump,x,engineered,", "row 4")],
+)
+def test_a_wrong_motor_map(tmp_path, row, message):
+    with pytest.raises(InputError, match=message):
+        outputs(TwitchDecoder(motor_map=saved(tmp_path, MOTOR_MAP + row)), Events(), 1)

@@ -1,0 +1,67 @@
+"""The activate-and-silence study."""
+
+import signal
+
+import numpy as np
+import pytest
+
+from flyloop import Activation, Connectome, InputError, Suspended, activate, resume
+
+LEFT = "cell_type=LC10a,side=left"
+
+
+def test_rates_follow_from_the_spikes_on_any_number_of_cores(tmp_path):
+    keys = {"rate_hz": 80, "trials": 5, "duration": "0.4s", "windows": {"late": {"last": "0.1s"}}, "silence": "cell_type=AOTU019"}
+    one, two = activate("demo", LEFT, workers=1, **keys), activate("demo", LEFT, workers=2, out=tmp_path, shiu_columns=True, **keys)
+    assert one.table("spikes") == two.table("spikes")
+    spikes, rates = two.to_pandas("spikes"), two.to_pandas().set_index("neuron_id")
+    for prefix, start, length_s in (("", 0, 0.4), ("late_", 3000, 0.1)):
+        per_trial = spikes[spikes.tick >= start].groupby(["neuron_id", "trial"]).size().unstack(fill_value=0) / length_s
+        assert np.allclose(rates.loc[per_trial.index, f"{prefix}rate_hz"], per_trial.mean(axis=1))
+        assert np.allclose(rates.loc[per_trial.index, f"{prefix}rate_sd_hz"], per_trial.std(axis=1))
+    assert (len(rates), rates.driven.sum(), set(rates.cell_type[rates.silenced])) == (1518, 60, {"AOTU019"})
+    assert rates.rate_hz[rates.driven].mean() == pytest.approx(80, rel=0.04)
+    assert one.table("rates") == two.table("rates")
+    shiu = two.to_pandas("shiu")
+    assert list(shiu) == ["t", "trial", "flywire_id", "exp_name"]
+    assert np.allclose(shiu.t * 1e4, spikes.tick)
+
+
+def test_silenced_cells_fire_but_are_not_heard():
+    measures = {name: {"cells": f"cell_type={name},side=left"} for name in ("AOTU025", "DNa02")}
+    heard, unheard = (activate("demo", LEFT, silence=cells, trials=2, measures=measures).summary for cells in (None, "cell_type=AOTU025"))
+    assert heard["AOTU025"] == unheard["AOTU025"] > 0
+    assert heard["DNa02"] > unheard["DNa02"] == 0
+
+
+def test_groups_onsets_and_pulses():
+    drives = {
+        "train": {"cells": [0], "rate_hz": 10_000, "onset": "10ms", "offset": "31ms", "pulse": "0.1ms", "pulse_every": "10ms"},
+        "slow": {"cells": [1], "rate_hz": 50},
+    }
+    spikes = activate(Connectome.from_edges([], [], [], n_neurons=2), drives=drives, trials=1, duration="4s").to_pandas("spikes")
+    assert spikes.tick[spikes.neuron_id == 0].tolist() == [101, 201, 301]
+    assert (spikes.neuron_id == 1).sum() == pytest.approx(200, abs=45)
+
+
+@pytest.mark.parametrize(("synapses", "ignited"), [(400, True), (20, False)])
+def test_ignition(synapses, ignited):
+    ring = Connectome.from_edges([0, 1, 2, 3], [1, 2, 3, 1], [400, *[synapses] * 3])
+    result = activate(ring, [0], trials=2, duration="0.1s")
+    assert result.summary["ignited"] is ignited
+    assert result.arrays("spikes")["tick"].max() < 1000
+
+
+def test_a_study_resumes(tmp_path):
+    study = Activation.of({"drives": {"a": {"cells": LEFT}}, "trials": 12, "duration": "0.2s"})
+    with pytest.raises(Suspended):
+        study.run(tmp_path / "a", progress=lambda done, total: done == 3 and signal.raise_signal(signal.SIGINT))
+    assert resume(tmp_path / "a").table("spikes") == study.run(tmp_path / "b").table("spikes")
+
+
+@pytest.mark.parametrize(
+    "keys", [{"trials": 0}, {"rate_hz": 1e5}, {"windows": {"w": {"stop": "2s"}}}, {"duration": "900h"}, {"silence": "cell_type=no"}]
+)
+def test_bad_input(keys):
+    with pytest.raises(InputError):
+        activate("demo", LEFT, **keys)

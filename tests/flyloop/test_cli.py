@@ -1,0 +1,50 @@
+"""The command line, as a user meets it."""
+
+import json
+
+import pytest
+
+from flyloop import Run
+
+
+def test_run_and_report(cli, tmp_path):
+    printed = cli("run", "--duration", "0.5s", "--seed", "1", "--set", "decoders.steering.tau_ms=40")
+    (folder,) = (tmp_path / "runs").iterdir()
+    assert f"Report: runs/{folder.name}/report.html" in printed
+    run = Run(folder)
+    assert run.manifest["experiment"]["decoders"]["steering"]["tau_ms"] == 40
+    assert {"tick", "x_mm", "y_mm", "heading_rad", "target_bearing_rad"} <= set(run.table("signals").column_names)
+    assert "never overwritten" in cli("run", "--out", folder, status=2)
+    assert "comparison.html" in cli("report", folder, folder)
+    assert "vision → steering: 1ms to 10ms" in cli("run", "--schedule")
+
+
+def test_activate_and_sweep(cli, tmp_path):
+    groups = ("--neurons", "cell_type=LC4", "--rate", 20, "--neurons", "1,2", "--rate", 90)
+    cli("activate", "--connectome", "demo", *groups, "--pulse", "10ms/20ms", "--window", "w=0s:0.1s", "--trials", 2, "--out", "a")
+    assert Run(tmp_path / "a").table("spikes").column_names == ["tick", "neuron_id", "trial"]
+    printed = cli("sweep", "--duration", "0.3s", "--controls", "open-loop", "--seeds", 2, "--vary", "model.w_syn_mv=0.2,0.3", "--out", "s")
+    assert "8 of 8 jobs completed" in printed
+
+
+def test_verify_and_datasets(cli):
+    assert json.loads(cli("verify", "--backend", "reference").splitlines()[-1])["passed"]
+    assert "malecns-1.0" in cli("datasets", "list")
+    assert "Connectivity_783.parquet" in cli("datasets", "show", "flywire-783")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("run trak", "Did you mean 'track'"),
+        ("run missing.toml", "there is no file"),
+        ("run --duration 2", "not a duration"),
+        ("run --set seed", "KEY=VALUE"),
+        ("resume nowhere", "is no run"),
+        ("activate --neurons LC10a", "cell_type=LC10a"),
+        ("verify --backend tpu", "unknown backend"),
+    ],
+)
+def test_a_mistake_ends_in_a_short_message(cli, tmp_path, arguments, message):
+    assert message in cli(*arguments.split(), status=2)
+    assert not list(tmp_path.glob("runs/*"))

@@ -1,0 +1,98 @@
+"""Each contract check fails on a plugin that breaks its rule."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from flyloop import Events
+from flyloop.bodies import MockBody
+from flyloop.bodies.mock import PointMass
+from flyloop.decoders import RateDecoder
+from flyloop.decoders.linear import Levels
+from flyloop.encoders import RateEncoder
+from flyloop.encoders.rate import Rates
+from flyloop.neural import ReferenceRuntime, ShiuLIF
+from flyloop.schedule import Schedule
+from flyloop.testing import ContractError, audit_causality, check_backend, check_body, check_decoder, check_encoder
+from tests.helpers import mock_experiment
+
+counter, shared = itertools.count(), np.zeros(3)
+BODY = MockBody(position=1, mass=0.001)
+CHECKS = {
+    PointMass: lambda: check_body(BODY),
+    Rates: lambda: check_encoder(RateEncoder(signal="position", cells="cell_type=LC10a", gain_hz=300), BODY),
+    Levels: lambda: check_decoder(RateDecoder(command="force", inputs={"cells": "cell_type=DNa02"}), BODY),
+    ReferenceRuntime: lambda: check_backend(ReferenceRuntime, ShiuLIF()),
+    Schedule: lambda: audit_causality(mock_experiment()),
+}
+
+
+def one_buffer(_, body):
+    shared[:] = body.position, body.velocity, 0
+    return {"motion": shared, "tick": np.array(0)}
+
+
+def observe_and_disturb(observe, body, signal):
+    body.velocity += 1e-9
+    return observe(body, signal)
+
+
+def peek_at_the_body(init, encoder, context, targets, signal, curve):
+    init(encoder, context, targets, signal, lambda value: curve(context.body.observe(signal)))
+
+
+def change_the_spikes(decode, decoder, spikes, tick):
+    spikes.ticks[:] = 0
+    return decode(decoder, spikes, tick)
+
+
+def keep_the_input(schedule, brain, events, until):
+    schedule(brain, events, until)
+    brain._pending.amounts = events.amounts_or_ones()[: len(brain._pending)]
+
+
+def drop_spikes_in_flight(run, brain, stop, inputs):
+    brain._heard.clear()
+    return run(brain, stop, inputs)
+
+
+def hear_the_future(schedule, brain, events, until):
+    schedule(brain, Events(events.ticks, events.neurons, events.amounts_or_ones() * (len(events) > 600 or until < 520)), until)
+
+
+def no_horizon(advance, brain, tick):
+    brain.horizon = max(brain.horizon, tick)
+    return advance(brain, tick)
+
+
+@pytest.mark.parametrize(
+    ("cls", "method", "fault", "rule"),
+    [
+        (PointMass, "advance", lambda f, body, commands, n: f(body, commands + next(counter), n), "determinism"),
+        (PointMass, "advance", lambda f, body, commands, n: f(body, commands / n, n), "independence of cuts"),
+        (PointMass, "set_state", lambda f, body, state: f(body, state | {"motion": state["motion"] * [1, 0, 0]}), "state round trip"),
+        (PointMass, "get_state", one_buffer, "no aliasing"),
+        (PointMass, "observe", observe_and_disturb, "observing changes nothing"),
+        (PointMass, "observe", lambda f, body, signal: np.full(2, f(body, signal)), "shapes"),
+        (Rates, "encode", lambda f, part, observe, start, stop: f(part, lambda _: next(counter) % 3, start, stop), "determinism"),
+        (Rates, "encode", lambda f, part, observe, start, stop: f(part, observe, start, stop + 1), "input in its window"),
+        (Rates, "encode", lambda f, part, observe, start, stop: Events([start], [1500]), "input to its targets"),
+        (Rates, "__init__", peek_at_the_body, "no reading ahead"),
+        (Levels, "set_state", lambda f, part, state: None, "state round trip"),
+        (Levels, "decode", change_the_spikes, "no aliasing"),
+        (Levels, "decode", lambda f, part, spikes, tick: [len(spikes)], "reads only its sources"),
+        (ReferenceRuntime, "schedule_inputs", keep_the_input, "no aliasing"),
+        (ReferenceRuntime, "_run", drop_spikes_in_flight, "independence of cuts"),
+        (ReferenceRuntime, "_in_flight", lambda f, brain: Events(), "state round trip"),
+        (ReferenceRuntime, "schedule_inputs", hear_the_future, "no reading ahead"),
+        (ReferenceRuntime, "advance_to", no_horizon, "no reading ahead"),
+        (Schedule, "first_command", lambda f, schedule, name, tick: f(schedule, name, tick) + 500, "causality"),
+    ],
+)
+def test_a_broken_rule_is_named(monkeypatch, cls, method, fault, rule):
+    CHECKS[cls]()
+    original = getattr(cls, method)
+    monkeypatch.setattr(cls, method, lambda *arguments: fault(original, *arguments))
+    with pytest.raises(ContractError, match=f"^{rule}:"):
+        CHECKS[cls]()

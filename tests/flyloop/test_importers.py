@@ -1,0 +1,265 @@
+"""Files in, as their publishers write them and as people save them."""
+
+import gzip
+import hashlib
+import http.server
+import os
+import shutil
+import subprocess
+import sys
+import threading
+
+import attrs
+import numpy as np
+import pyarrow as pa
+import pytest
+from pyarrow import feather, parquet
+
+from flyloop import FlyloopError, InputError, StorageError, load_connectome
+from flyloop.connectomes import datasets
+
+A, B, C = 720575940624963786, 720575940630233916, 720575940637568838
+EDGES = f"pre,post,synapses\n{A},{B},5\n{B},{C},-7\n{C},{A},2\n"
+
+
+def write(path, text):
+    path.write_bytes(gzip.compress(text.encode()) if path.suffix == ".gz" else text.encode())
+    return path
+
+
+def edges_of(graph):
+    return set(zip(graph.ids[graph.sources()].tolist(), graph.ids[graph.targets].tolist(), graph.synapses.tolist(), strict=True))
+
+
+@pytest.fixture
+def graph(tmp_path):
+    return load_connectome(write(tmp_path / "clean.csv", EDGES))
+
+
+@pytest.mark.parametrize("name", ["saved.csv", "saved.tsv.gz"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(EDGES.replace(",", separator) for separator in (";", "\t", "|", " ", ", ")),
+        "\ufeff" + EDGES.replace("\n", "\r\n"),
+        EDGES.replace("pre,post,synapses", " Pre , POST,Synapses "),
+        '"' + EDGES.strip().replace(",", '","').replace("\n", '"\n"') + '"',
+        EDGES.replace("\n", "\n\n,,\n  \n"),
+        "My edges, 2026\nfrom the notebook\n\n" + EDGES,
+        EDGES.replace(",5", ",+5.0").replace("\n", ",\n"),
+    ],
+)
+def test_an_edge_list_however_it_is_saved(tmp_path, graph, name, text):
+    assert edges_of(graph) == {(A, B, 5), (B, C, -7), (C, A, 2)}
+    assert load_connectome(write(tmp_path / name, text)).digest == graph.digest
+
+
+@pytest.mark.parametrize(("suffix", "save"), [("parquet", parquet.write_table), ("feather", feather.write_feather)])
+def test_arrow_edge_lists(tmp_path, graph, suffix, save):
+    save(pa.table({"source": [A, B, C], "target": list(map(str, (B, C, A))), "weight": [5.0, -7, 2]}), path := tmp_path / f"e.{suffix}")
+    assert load_connectome(path).digest == graph.digest
+    save(pa.table({"pre": [float(A)], "post": [B], "synapses": [1]}), path)
+    with pytest.raises(InputError, match=r"row 1.*floating-point"):
+        load_connectome(path)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("title\n\n" + EDGES.replace(f"{B},{C}", f"7.20576E+17,{C}"), r"row 5: pre 7.20576E\+17 has been a floating-point"),
+        (EDGES.replace("786", "000").replace("916", "000").replace("838", "000"), "row 2.*floating-point"),
+        (EDGES.replace(",5\n", "\n"), "row 2 has 2 fields"),
+        (EDGES.replace(",2\n", ",\n").replace("\n", "\n \n", 2), "row 6: synapses is empty"),
+        (EDGES.replace("-7", "1.5"), "row 3: synapses '1.5' is not a whole number"),
+        (EDGES.replace("-7", '"1,000"'), "row 3"),
+        (f"{A},{C},1\n" + EDGES, "row 1 looks like data"),
+        (EDGES.partition("\n")[2], "needs a header"),
+        (EDGES.replace("synapses", "weight").replace("-", ""), "no signs, and none are guessed"),
+        ("pre,post,synapses\n", "no neurons"),
+    ],
+)
+def test_a_wrong_edge_list_is_refused_by_row(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        load_connectome(write(tmp_path / "edges.csv", text))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{A}\n{C}",
+        f"{A}, {C},\n",
+        f"[{A}, {C}]",
+        f'\ufeff"{A}"\r\n\r\n"{C}"\r\n',
+        f"Sugar cells, batch 2\nRoot ID\n{A}\n{C}\n",
+        f"exported today\nlabel;ROOT_ID\nx;{A}\n;\ny;{C}\n",
+        f",root_id\n0,{A}\n1,{C}\n",
+    ],
+)
+@pytest.mark.parametrize("name", ["ids.txt", "ids.csv.gz"])
+def test_an_id_list_however_it_is_typed(tmp_path, graph, name, text):
+    assert graph.select(write(tmp_path / name, text)).tolist() == [0, 2]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (f"{A}\n7.20576E+17\n", "row 2.*floating-point"),
+        (f"7,20576E+17\n{A}\n", "row 1.*floating-point"),
+        (f"id\n{A}\n720575940630233000\n", r"\(row 3\).*floating-point"),
+        (f"{A}\n{int(float(B))}\n", r"\(row 2\).*floating-point"),
+        (f"{A}\n\n{B + 1}\n", r"not in clean.csv: \d+ \(row 3\). Ids change between releases"),
+        (f"xx{A}\n{B}\n", "row 1"),
+        (f"cell,rate\n{A},5\n", "which column"),
+        ("nothing here\n", "no ids"),
+    ],
+)
+def test_a_wrong_id_list_is_refused_by_row(tmp_path, graph, text, message):
+    with pytest.raises(InputError, match=message):
+        graph.select(write(tmp_path / "ids.txt", text))
+
+
+def write_codex(folder, *, older=False):
+    scores = "da_avg,ser_avg,gaba_avg,glut_avg,ach_avg,oct_avg"
+    write(folder / "neurons.csv.gz", f"root_id,nt_type,{scores}\n{C},ACH,0,0,0,0,1,0\n{A},,0,0,.4,0,.4,0\n{B},DA,1,0,0,0,0,0\n")
+    column, value = (",cell_type", ",LC4") if older else ("", "")
+    write(folder / "classification.csv.gz", f"root_id,super_class,class,side,nerve{column}\n{B},optic,x,left,AN{value}\n")
+    if not older:
+        write(folder / "consolidated_cell_types.csv.gz", f"root_id,primary_type,additional_type(s)\n{B},LC4,\n")
+    rows = f"{A},{B},LO,3,GABA\n{A},{B},ME,4,GABA\n{B},{C},ME,1,DA\n"
+    write(folder / "connections.csv.gz", "pre_root_id,post_root_id,neuropil,syn_count,nt_type\n" + rows)
+
+
+@pytest.mark.parametrize("older", [False, True])
+def test_codex(tmp_path, older):
+    write_codex(tmp_path, older=older)
+    graph = load_connectome(tmp_path)
+    assert edges_of(graph) == {(A, B, -7), (B, C, 1)}
+    assert graph.select(cell_type="LC4", side="left", cell_class="x", nerve="AN", transmitter="dopamine").tolist() == [1]
+    assert edges_of(load_connectome(tmp_path, signs="malecns")) == {(A, B, -7), (B, C, 0)}
+    (tmp_path / "connections.csv.gz").rename(tmp_path / "connections_princeton.csv.gz")
+    with pytest.raises(InputError, match="Give w_syn_mv"):
+        load_connectome(tmp_path)
+    assert load_connectome(tmp_path, w_syn_mv=0.18).w_syn_mv == 0.18
+
+
+def write_shiu(folder):
+    write(folder / "Completeness_783.csv", f",Completed\n{C},True\n{A},True\n{B},True\n")
+    columns = {"Presynaptic_ID": [A], "Postsynaptic_ID": [C], "Connectivity": [4], "Excitatory": [-1], "Excitatory x Connectivity": [-4]}
+    parquet.write_table(pa.table(columns), folder / "Connectivity_783.parquet")
+
+
+def test_shiu(tmp_path):
+    write_shiu(tmp_path)
+    write(tmp_path / "classification.csv", f"root_id,side\n{B},left\n123,right\n")
+    graph = load_connectome(tmp_path)
+    assert (graph.ids.tolist(), edges_of(graph), graph.select(side="left").tolist()) == ([C, A, B], {(A, C, -4)}, [2])
+
+
+def test_malecns(tmp_path):
+    cells = {"bodyId": [30, 10, 20, 40], "superclass": ["a", "b", "c", None], "type": ["x", "y", None, None], "somaSide": ["L", None, "M", "R"]}
+    cells |= {"rootSide": [None, "R", None, None], "somaLocation": [[1, 2], None, [3], None]}
+    feather.write_feather(pa.table(cells), tmp_path / "body-annotations-m.feather")
+    feather.write_feather(pa.table({"body": [10, 30, 99], "consensus_nt": ["histamine", "acetylcholine", "gaba"]}), tmp_path / "body-neurotransmitters-m.feather")
+    edges = pa.table({"body_pre": [10, 20, 30, 40, 77] * 20, "body_post": [20, 30, 10, 10, 10] * 20, "weight": [9, 8, 7, 6, 5] * 20})
+    feather.write_feather(edges, tmp_path / "connectome-weights-m.feather", chunksize=2)
+    graph = load_connectome(tmp_path)
+    assert edges_of(graph) == {(10, 20, -180), (20, 30, 0), (30, 10, 140)}
+    assert (graph.n_synapses, graph.w_syn_mv, graph.annotation("side").tolist()) == (480, 0.275 / 1.43, ["right", "center", "left"])
+    assert "40 rows" in graph.notes[-1]
+
+
+def test_neuprint_needs_signs(tmp_path):
+    write(tmp_path / "traced-neurons.csv", "bodyId,type,instance\n1,a,a_L\n2,b,b_R\n3,c,\n")
+    write(tmp_path / "traced-connections.csv", "bodyId_pre,bodyId_post,roi,weight\n1,2,EB,3\n1,2,FB,4\n2,1,EB,1\n")
+    with pytest.raises(InputError, match="none are guessed"):
+        load_connectome(tmp_path)
+    graph = load_connectome(tmp_path, neurons=write(tmp_path / "signs.csv", "id,sign\n1,-1\n2,+1\n3,0\n"))
+    assert (edges_of(graph), graph.select(cell_type="c").tolist()) == ({(1, 2, -7), (2, 1, 1)}, [2])
+    with pytest.raises(InputError, match="neuron 2 has the sign ''"):
+        load_connectome(tmp_path, neurons=write(tmp_path / "signs.csv", "id,sign\n1,-1\n"))
+
+
+def test_banc(tmp_path):
+    meta = {"banc_888_id": [str(A), str(B)], "side": ["left", "right"], "cell_type": ["a", "b"], "neurotransmitter_predicted": ["gaba", "acetylcholine"]}
+    feather.write_feather(pa.table(meta), tmp_path / "banc_888_meta.feather")
+    feather.write_feather(pa.table({"pre": [str(A), str(B)], "post": [str(B), str(C)], "count": [3, 4]}), tmp_path / "banc_888_edgelist_simple_v2.feather")
+    graph = load_connectome(tmp_path)
+    assert edges_of(graph) == {(A, B, -3), (B, C, 4)}
+    assert "-1 for gaba" in graph.notes[0]
+
+
+def test_the_real_halves(halves, data, tmp_path):
+    assert (halves.n_neurons, halves.n_edges, halves.n_synapses) == (139_255, 2_309_630, 28_363_450)
+    assert (np.count_nonzero(halves.synapses < 0), len(halves.select(cell_type="LC10a", side="left"))) == (883_892, 116)
+    for file in (data / "codex-2024" / "classification.csv.gz", data / "shiu" / "Completeness_783.csv"):
+        shutil.copy(file, tmp_path)
+    parquet.write_table(pa.table({"Presynaptic_ID": [halves.ids[0]], "Postsynaptic_ID": [halves.ids[1]], "Excitatory x Connectivity": [1]}), tmp_path / "Connectivity_783.parquet")
+    older = load_connectome(tmp_path)
+    assert older.n_neurons == 138_639
+    assert len(older.select(cell_type="T4b")) > 1000
+
+
+def test_the_cache_is_mapped_and_follows_its_source(tmp_path, graph):
+    assert isinstance(graph.targets.base, np.memmap)
+    stat = (path := tmp_path / "clean.csv").stat()
+    os.utime(write(path, EDGES.replace(",5", ",6")), ns=(stat.st_atime_ns, stat.st_mtime_ns))
+    assert (A, B, 6) in edges_of(load_connectome(path))
+    assert not graph.stored_in.exists()
+
+
+def test_two_importers_at_once(tmp_path):
+    pairs = np.random.default_rng(0).integers(0, 5000, (200_000, 3))
+    np.savetxt(path := tmp_path / "big.csv", pairs, "%d", ",", header="pre,post,synapses", comments="")
+    command = [sys.executable, "-c", "import flyloop, sys; print(flyloop.load_connectome(sys.argv[1]).digest)", path]
+    importers = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(3)]
+    assert {each.communicate()[0].strip() for each in importers} == {load_connectome(path).digest}
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """A dataset named `tiny` on a loopback server. `server.faults` spoils a file by its name."""
+    write_shiu(served := tmp_path)
+    write(served / "classification.csv.gz", f"root_id,side\n{B},left\n")
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            content, fault = (served / self.path[1:]).read_bytes(), self.server.faults.get(self.path[1:])
+            self.send_response(404 if fault == "missing" else 200)
+            self.send_header("Content-Length", str(len(content)))
+            self.end_headers()
+            self.wfile.write({"cut off": content[:20], "corrupt": content[:-6] + b"\xff" * 6}.get(fault, content))
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.faults = {}
+        files = [
+            datasets.Download(f"http://127.0.0.1:{server.server_port}/{f.name}", None if f.suffix == ".gz" else hashlib.sha256(f.read_bytes()).hexdigest())
+            for f in served.iterdir()
+        ]
+        tiny = attrs.evolve(datasets.DATASETS["flywire-783"], name="tiny", files=tuple(files), totals=(3, 1, 4), w_syn_mv=0.2)
+        monkeypatch.setitem(datasets.DATASETS, "tiny", tiny)
+        monkeypatch.setenv("FLYLOOP_CACHE", str(tmp_path / "cache"))
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.mark.parametrize("fault", ["cut off", "corrupt", "missing"])
+@pytest.mark.parametrize("name", ["Connectivity_783.parquet", "classification.csv.gz"])
+def test_no_bad_download_is_kept(server, capsys, name, fault):
+    server.faults[name], folder = fault, datasets.DATASETS["tiny"].folder
+    with pytest.raises(StorageError, match=f"cannot fetch {name}.*\n.*put these files in {folder}"):
+        load_connectome("tiny")
+    assert {file.name for file in folder.iterdir()} <= {"Connectivity_783.parquet", "Completeness_783.csv", "classification.csv.gz"} - {name}
+    server.faults.clear()
+    graph = load_connectome("tiny")
+    assert (edges_of(graph), graph.w_syn_mv, graph.select(side="left").tolist()) == ({(A, C, -4)}, 0.2, [2])
+    assert "CC BY-NC 4.0" in capsys.readouterr().err
+
+
+def test_a_damaged_local_file_is_fetched_again_and_totals_are_checked(server, monkeypatch):
+    tiny = datasets.DATASETS["tiny"]
+    write(tiny.fetch() / "Completeness_783.csv", f",Completed\n{A},True\n{C},True\n")
+    monkeypatch.setitem(datasets.DATASETS, "tiny", attrs.evolve(tiny, totals=(3, 1, 5)))
+    with pytest.raises(FlyloopError, match=r"should have \(3, 1, 5\).*has \(3, 1, 4\)"):
+        load_connectome("tiny")

@@ -1,0 +1,185 @@
+"""Runs as durable jobs."""
+
+import json
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import flyloop
+from flyloop import DivergedError, Experiment, InputError, OutputExistsError, Run, Suspended, UnavailableError, resume
+from flyloop.runs import closed_loop, recorder
+from flyloop.runs.replay import Replay
+from tests.helpers import mock_experiment
+
+FIXTURES = Path(__file__).parent / "runs_v1"
+LONG = ("--duration", "20s", "--checkpoint-every", "150ms")
+
+
+def manifest(folder):
+    return json.loads((folder / "manifest.json").read_text())
+
+
+def launch(*arguments, **options):
+    return subprocess.Popen([sys.executable, "-m", "flyloop", *map(str, arguments)], stderr=subprocess.PIPE, text=True, **options)
+
+
+def wait_for_status(folder, process, *statuses):
+    while not ((folder / "manifest.json").exists() and manifest(folder)["status"] in statuses) and process.poll() is None:
+        time.sleep(0.001)
+
+
+def stop_at_once():
+    signals = [signal.SIGTERM]
+    return lambda done, total: signals and signal.raise_signal(signals.pop())
+
+
+def tables(run):
+    return [run.table(name) for name in ("spikes", "signals", "commands", "rates")]
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    return Experiment.load("track", duration="20s").run(tmp_path_factory.mktemp("unbroken"), report=False)
+
+
+def test_a_run_folder(unbroken):
+    loop = Experiment.load("track").build()
+    spikes, recorded = loop.advance_to(200_000), unbroken.arrays("spikes")
+    assert np.array_equal(recorded["tick"], spikes.ticks)
+    assert np.array_equal(recorded["neuron_id"], loop.graph.ids[spikes.neurons])
+    signals = unbroken.to_pandas("signals")
+    assert signals.tick.tolist() == list(range(0, 200_001, 100))
+    assert unbroken.summary["bearing_error_deg"] == pytest.approx(np.degrees(signals.target_bearing_rad[-200:].abs().mean()))
+    assert (unbroken.manifest["graph"]["hash"], unbroken.manifest["semantics"]) == (loop.graph.digest, "shiu-lif/f64-v1")
+    assert (unbroken.manifest["wiring"], unbroken.manifest["engineered"][-1]) == ([], "The network itself.")
+    assert not (unbroken.folder / "parts").exists()
+
+
+def test_results_do_not_depend_on_parts_or_checkpoints(unbroken, tmp_path, monkeypatch):
+    monkeypatch.setattr(recorder, "_FULL", 9000)
+    monkeypatch.setattr(closed_loop, "CHECKPOINT_EVERY_S", 0.1)
+    run = Experiment.load("track", duration="20s").run(tmp_path, report=False)
+    assert (tmp_path / "checkpoint.npz").exists()
+    assert run.manifest["results_digest"] == unbroken.manifest["results_digest"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_suspends_and_a_held_folder_is_refused(unbroken, tmp_path, cli, number):
+    process = launch("run", *LONG, "--out", tmp_path / "run")
+    wait_for_status(folder := tmp_path / "run", process, "checkpointing")
+    process.send_signal(signal.SIGSTOP)
+    assert "in use by a running process" in cli("resume", folder, status=2)
+    process.send_signal(number)
+    process.send_signal(signal.SIGCONT)
+    assert "flyloop resume" in process.communicate()[1]
+    assert (process.returncode, manifest(folder)["status"], (folder / "spikes.parquet").exists()) == (130, "suspended", False)
+    with pytest.raises(UnavailableError, match="not finished"):
+        Run(folder)
+    assert tables(resume(folder, report=False)) == tables(unbroken)
+    before = {file: file.stat().st_mtime_ns for file in folder.iterdir()}
+    resume(folder)
+    assert before == {file: file.stat().st_mtime_ns for file in folder.iterdir()}
+
+
+@pytest.mark.parametrize("kills", [4, pytest.param(50, marks=pytest.mark.slow)])
+def test_kill_9(unbroken, tmp_path, kills):
+    random, folder, seen = np.random.default_rng(kills), tmp_path / "run0", []
+    while len(seen) < kills:
+        process = launch("resume", folder) if folder.exists() else launch("run", *LONG, "--out", folder)
+        wait_for_status(folder, process, "queued", "validating", "running", "checkpointing")
+        if len(seen) % 4:  # else very early, even before the first tick
+            tick = manifest(folder).get("tick", -1)
+            while manifest(folder).get("tick", -1) == tick and process.poll() is None:
+                time.sleep(0.001)
+        time.sleep(random.uniform(0, 0.3))
+        if len(seen) % 2:
+            wait_for_status(folder, process, "checkpointing")
+        process.kill()
+        process.communicate()
+        seen.append(manifest(folder)["status"])
+        if seen[-1] == "completed" or len(seen) == kills:
+            assert tables(resume(folder, report=False)) == tables(unbroken)
+            folder = tmp_path / f"run{len(seen)}"
+    assert "checkpointing" in seen
+
+
+def test_a_disk_that_takes_no_more(unbroken, tmp_path):
+    def limit_file_size():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    process = launch("run", "--duration", "20s", "--checkpoint-every", "5s", "--out", tmp_path, preexec_fn=limit_file_size)
+    assert "cannot write" in (message := process.communicate()[1])
+    assert (process.returncode, "flyloop resume" in message, manifest(tmp_path)["status"]) == (2, True, "failed")
+    assert tables(resume(tmp_path, report=False)) == tables(unbroken)
+
+
+def test_resuming_anything_else_is_refused_with_what_changed(tmp_path, monkeypatch):
+    (edges := tmp_path / "edges.csv").write_text("pre,post,synapses\n1,2,5\n")
+    with pytest.raises(Suspended):
+        Experiment.of({"connectome": edges, "body": "fly"}).run(folder := tmp_path / "run", progress=stop_at_once())
+    before = (folder / "manifest.json").read_text()
+    with monkeypatch.context() as patch:
+        patch.setattr("mujoco.__version__", "9.9")
+        with pytest.raises(InputError, match=r"MuJoCo version has changed from .* to 9\.9"):
+            resume(folder)
+    (folder / "manifest.json").write_text(before.replace('"tau_m_ms": 20.0', '"tau_m_ms": 21.0', 1))
+    with pytest.raises(InputError, match="tau_m_ms has changed"):
+        resume(folder)
+    (folder / "manifest.json").write_text(before)
+    edges.write_text("pre,post,synapses\n1,2,6\n")
+    with pytest.raises(InputError, match="graph has changed"):
+        resume(folder)
+    assert (folder / "manifest.json").read_text() == before
+
+
+def test_divergence_keeps_what_was_recorded(tmp_path):
+    with pytest.raises(DivergedError, match="tick") as error:
+        mock_experiment(**{"body.stiffness": -1e9}).run(tmp_path)
+    run = Run(tmp_path, partial=True)
+    assert (run.manifest["status"], run.manifest["error"]) == ("failed", str(error.value))
+    assert len(run.table("signals")) > 5 < len(run.table("spikes"))
+    assert "The run failed" in run.report.read_text()
+
+
+def test_nothing_is_overwritten_and_bad_input_leaves_no_folder(tmp_path, unbroken):
+    (tmp_path / "notes.txt").write_text("mine")
+    for folder in (tmp_path, tmp_path / "notes.txt", unbroken.folder):
+        with pytest.raises(OutputExistsError):
+            mock_experiment().run(folder)
+    with pytest.raises(InputError, match="record: signals"):
+        mock_experiment(**{"record.signals": "speed"}).run(tmp_path / "new")
+    assert [file.name for file in tmp_path.iterdir()] == ["notes.txt"]
+
+
+def test_a_body_that_cannot_save_is_refused_only_when_a_checkpoint_is_asked_for(tmp_path, monkeypatch):
+    experiment = Experiment.of({"body": {"kind": "gymnasium", "env": "CartPole-v1"}})
+    with pytest.raises(UnavailableError, match=r"checkpoint_every: body: .*state"):
+        experiment.with_settings({"checkpoint_every": "0.1s"}).run(tmp_path)
+    monkeypatch.setattr(closed_loop, "CHECKPOINT_EVERY_S", 0)
+    assert "starts again from tick 0" in experiment.run(tmp_path).manifest["no_checkpoint"]
+
+
+def test_replayed_commands_give_back_every_pose(tmp_path):
+    push = flyloop.Push(at="0.1s", duration="33ms", force=(0, 8, 0))
+    run = Experiment.load("track", duration="0.5s", interventions=[push]).run(tmp_path, report=False)
+    replay, signals = Replay(run), run.arrays("signals")
+    assert [replay.body.observe("y_mm") for _ in replay.at(signals["tick"])] == signals["y_mm"].tolist()
+
+
+def test_released_run_folders_still_open(tmp_path):
+    """Never write these folders again."""
+    shutil.copytree(FIXTURES, tmp_path, dirs_exist_ok=True)
+    completed = Run(tmp_path / "completed")
+    assert "Spike raster" in flyloop.write_report([completed.folder]).read_text()
+    assert manifest(tmp_path / "suspended")["tick"] > 0
+    resumed = resume(tmp_path / "suspended")
+    assert tables(resumed) == tables(completed)
+    assert resumed.manifest["results_digest"] == completed.manifest["results_digest"]
+    assert len(Run(tmp_path / "activation").table("rates")) > 0

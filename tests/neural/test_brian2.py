@@ -1,0 +1,28 @@
+"""Against live Brian2, on networks that no test has seen before. A failure prints its seed."""
+
+import os
+import secrets
+
+import numpy as np
+import pytest
+
+from benchmarks.common import brian2, poisson
+from flyloop import Events
+from flyloop.neural import CpuRuntime, ShiuAPL, ShiuLIF
+from tests.helpers import random_graph
+
+pytestmark = [pytest.mark.slow, pytest.mark.skipif("FLYLOOP_BRIAN2_PYTHON" not in os.environ, reason="needs Brian2's environment")]
+
+
+@pytest.mark.parametrize("cells", [{}, {}, {"apl_cells": np.array([50, 51]), "kenyon_cells": np.arange(100, 250)}])
+def test_same_spikes_and_bits(cells):
+    print("seed", seed := secrets.randbits(32))
+    graph, driven = random_graph(np.random.default_rng(seed), 300, 9000, -45, 45), np.arange(40)
+    inputs = poisson(graph, driven, 200, 0, 2000, seed)
+    expected = brian2("exact", graph, driven=driven, ticks=inputs.ticks, neurons=inputs.neurons, steps=2000, **cells)
+    brain = CpuRuntime(graph, ShiuAPL(**cells) if cells else ShiuLIF(), driven=driven)
+    brain.schedule_inputs(inputs, 2000)
+    assert brain.advance_to(2000) == Events(expected["ticks"], expected["neurons"])
+    assert np.count_nonzero(expected["neurons"] >= 40) > 100
+    for name in "vg":
+        assert brain.snapshot()[name].tobytes() == expected[name].tobytes()

@@ -1,0 +1,151 @@
+"""The CPU runtime equals the reference in every byte, whatever the graph, the parameters and the cuts."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from flyloop import Connectome, Events, digest
+from flyloop.neural import ContractLIF, CpuRuntime, OrderedLIF, ReferenceRuntime, ResonateAndFire, ShiuAPL, ShiuLIF
+from flyloop.neural.cpu import fading
+from flyloop.neural.cpu import runtime as cpu
+from tests.helpers import random_graph, random_inputs, state_digest, ticks
+
+MODELS = ["shiu", "contract", "ordered", "options", "apl", "resonate"]
+
+
+def random_model(kind, random, n):
+    def some():
+        return np.flatnonzero(random.random(n) < 0.3) if n > 20 else [0]
+
+    timing = {"delay": ticks(random.choice([1, 2, 18, 19, 45])), "refractory": ticks(random.choice([0, 1, 2, 22, 60]))}
+    # Rest is no fixed point for many of these, and some cells fire with no input at all.
+    membrane = timing | {
+        "rest_mv": random.choice([-52, -52, -70.3, 0, -44]),
+        "threshold_mv": random.choice([-45, -45, -50.5, 1]),
+        "tau_m_ms": random.choice([20, 3.3, 1.1]),
+        "tau_s_ms": random.choice([5, 0.9, 0.25, 0.12]),
+    }
+    adaptive = {"threshold_jump_mv": random.choice([0, 1.5]), "tau_theta_ms": random.choice([100, 1.3])}
+    if kind == "options":
+        cells = random.permutation(n)
+        joined = [{"first": [a], "second": [b], "coupling": 1.5} for a, b in zip(cells[: n // 4], cells[1:], strict=False)]
+        options = {
+            "blocked": some(),
+            "membranes": [{"cells": cells[n // 2 :], "tau_m_ms": 7, "tau_s_ms": 1.7, "rest_mv": -49, "threshold_mv": -46}],
+            "graded": [{"cells": some(), "v_lo_mv": -52.5, "span_mv": 4, "rate_hz": 300}],
+            "gap_junctions": joined,
+        }
+        chosen = {name: value for name, value in options.items() if random.random() < 0.6} or {"blocked": [0]}
+        return OrderedLIF(**membrane, **adaptive, **chosen, spikelet_mv=9, spikelet="0.4ms")
+    return {
+        "shiu": lambda: ShiuLIF(**membrane),
+        "contract": ContractLIF,
+        "ordered": lambda: OrderedLIF(**membrane, **adaptive),
+        "apl": lambda: ShiuAPL(**membrane, apl_cells=random.choice(n, 3), kenyon_cells=some()),
+        "resonate": lambda: ResonateAndFire(delay=timing["delay"], coupling=random.choice([0, 0.3]), threshold=0.05, y0=random.choice([0, 0.02])),
+    }[kind]()
+
+
+def assert_same(one, other):
+    for name, array in one.get_state().items():
+        assert name == "checksum" or array.tobytes() == other.get_state()[name].tobytes(), name
+
+
+@pytest.mark.parametrize("kind", MODELS)
+@settings(max_examples=25)
+@given(seed=st.integers(0, 2**32), size=st.sampled_from([(1, 0), (3, 9), (40, 0), (33, 1500), (150, 3000)]))
+def test_random_networks(kind, seed, size):
+    random = np.random.default_rng(seed)
+    graph, driven = random_graph(random, *size), np.arange(0, size[0], 4)
+    model = random_model(kind, random, size[0])
+    reference, fast = ReferenceRuntime(graph, model, driven=driven), CpuRuntime(graph, model, driven=driven, threads=int(random.integers(1, 4)))
+    for stop in np.cumsum(random.choice([0, 1, 17, 18, 19, 23, 150, 400], 7)):
+        inputs = random_inputs(random, driven, fast.tick, stop + 30, random.choice([0, 20, 400]))
+        silenced = np.flatnonzero(random.random(size[0]) < random.choice([0, 0.3]))
+        for brain in (reference, fast):
+            brain.schedule_inputs(inputs, stop + 30)
+            brain.silence(silenced)
+        assert fast.advance_to(stop) == reference.advance_to(stop)
+        assert state_digest(fast) == state_digest(reference), assert_same(fast, reference)
+        if random.random() < 0.3:  # each goes on from the other's checkpoint
+            states = reference.get_state(), fast.get_state()
+            fast = CpuRuntime(graph, model, driven=driven)
+            fast.set_state(states[0])
+            reference.set_state(states[1])
+
+
+@pytest.mark.parametrize("model", [ShiuLIF(tau_s_ms=0.5, tau_m_ms=2), ContractLIF(), OrderedLIF(threshold_jump_mv=1, tau_theta_ms=6)], ids=["shiu", "contract", "ordered"])
+def test_fading_into_subnormals_parking_and_waking(model):
+    random = np.random.default_rng(1)
+    graph, driven = random_graph(random, 300, 1500, high=50), np.arange(40)
+    bursts = [random_inputs(random, cells, start, start + 200, 150) for cells, start in ((driven, 0), (driven[:3], 3300), (driven, 18_000))]
+    reference, fast = (runtime(graph, model, driven=driven) for runtime in (ReferenceRuntime, CpuRuntime))
+    subnormals, awake = 0, []
+    for brain in (reference, fast):
+        brain.schedule_inputs(Events.join(bursts), 19_000)
+    for stop in [*range(700, 19_000, 700), 19_000]:
+        assert fast.advance_to(stop) == reference.advance_to(stop)
+        assert state_digest(fast) == state_digest(reference)
+        state, tiny = fast._engine.cells.state, np.finfo(fast.snapshot()["g"].dtype).tiny
+        assert not any(np.any((state[:, slots] != 0) & (abs(state[:, slots]) < tiny)) for slots in fast._awake())
+        subnormals += np.count_nonzero((abs(g := fast.snapshot()["g"]) < tiny) & (g != 0))
+        awake.append(fast._n_awake.sum())
+    assert subnormals > 1000
+    assert min(awake) == 0 < awake[-1]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@given(seed=st.integers(0, 2**32), factor=st.sampled_from([0.61, 0.75, 0.9, 0.98]))
+@settings(max_examples=10)
+def test_decay_without_subnormals_rounds_like_the_hardware(dtype, seed, factor):
+    random, bound = np.random.default_rng(seed), np.finfo(dtype).tiny * dtype(2**10)
+    values = (bound * random.choice([-1, 1], 200) * 2.0 ** -random.uniform(0, 33, 200)).astype(dtype)
+    steps, expected = random.integers(0, 4000, 200), values.copy()
+    for step in range(4000):
+        expected[step < steps] *= dtype(factor)
+    assert fading.decayed(values, dtype(factor), steps, bound).tobytes() == expected.tobytes()
+
+
+@pytest.mark.parametrize("kind", ["shiu", "apl", "options"])
+def test_many_tiles_on_any_number_of_threads(kind, monkeypatch):
+    monkeypatch.setattr(cpu, "_WORTH_A_START", 1)
+    random, n = np.random.default_rng(2), 9000
+    graph, driven = random_graph(random, n, 150_000, -50, 70), np.arange(0, n, 7)
+    model = {
+        "shiu": ShiuLIF(),
+        "apl": ShiuAPL(apl_cells=[1, 2], kenyon_cells=range(3000, 8000)),
+        "options": OrderedLIF(graded={"cells": range(200), "v_lo_mv": -53, "span_mv": 5, "rate_hz": 50}),
+    }[kind]
+    inputs, results = random_inputs(random, driven, 0, 600, 9000), set()
+    for brain in (ReferenceRuntime(graph, model, driven=driven), *(CpuRuntime(graph, model, driven=driven, threads=k) for k in (1, 2, 5))):
+        brain.schedule_inputs(inputs, 600)
+        advance = getattr(brain, "advance_beside", lambda tick, _, brain=brain: brain.advance_to(tick))
+        spikes = Events.join([advance(stop, lambda: sum(range(3000))) for stop in (*range(10, 300, 10), 600)])
+        results.add((len(spikes), digest(spikes.to_arrays()), state_digest(brain)))
+    assert len(results) == 1
+    assert results.pop()[0] > 5000
+
+
+@pytest.mark.parametrize("delay", ["0.3ms", "20ms"])
+def test_every_cell_firing_on_every_tick(delay):
+    n = 700
+    graph = Connectome.from_edges(np.repeat(np.arange(n), 12), np.arange(12 * n) * 37 % n, np.full(12 * n, 3), n_neurons=n)
+    brains = [runtime(graph, ShiuLIF(rest_mv=-40, refractory="0ms", delay=delay)) for runtime in (ReferenceRuntime, CpuRuntime)]
+    for brain in brains:
+        brain.schedule_inputs(Events(), 260)
+    spikes = [brain.advance_to(260) for brain in brains]
+    assert len(spikes[0]) == 260 * n
+    assert spikes[0] == spikes[1]
+    assert_same(*brains)
+
+
+def test_scaled_weights():
+    random = np.random.default_rng(3)
+    graph = random_graph(random, 100, 2000).edited({"kind": "scale", "sources": range(50), "factor": 0.37})
+    brains = [runtime(graph, ShiuLIF(), driven=range(20)) for runtime in (ReferenceRuntime, CpuRuntime)]
+    inputs = random_inputs(random, np.arange(20), 0, 500, 600)
+    for brain in brains:
+        brain.schedule_inputs(inputs, 500)
+        assert len(brain.advance_to(500)) > 300
+    assert_same(*brains)
