@@ -12,3 +12,4 @@ from .arena import Speaker as Speaker
 from .arena import Target as Target
 from .arena import TastePatch as TastePatch
 from .arena import Wall as Wall
+from .neuromechfly import NeuroMechFly as NeuroMechFly

@@ -65,9 +65,9 @@ def control(commands: np.ndarray, gait: np.ndarray, ctrl: np.ndarray) -> None:
 
 
 @njit(cache=True)
-def keep_level(gait: np.ndarray, qpos: np.ndarray, qvel: np.ndarray, torques: np.ndarray) -> None:
-    """During a jump a torque keeps the thorax level, as wings and halteres would."""
-    torques[3:6] = 0
+def assist_jump(gait: np.ndarray, thrust_un: float, qpos: np.ndarray, qvel: np.ndarray, torques: np.ndarray) -> None:
+    """During a jump a torque keeps the thorax level, as wings and halteres would. Legs that cannot push get thrust."""
+    torques[2], torques[3], torques[4] = thrust_un if 0 < gait[JUMP_CLOCK_S] < JUMP_PUSH_S else 0.0, 0.0, 0.0
     if gait[JUMP_CLOCK_S] > 0:
         w, x, y, z = qpos[3], qpos[4], qpos[5], qpos[6]
         torques[3] = -RIGHTING_UN_MM * 2 * (y * z + w * x) - RIGHTING_DAMPING * qvel[3]

@@ -14,7 +14,7 @@ from flyloop import TICK_S, BodySpec, Signal, State, description
 
 from .arena import FLY, Arena, OdourSource, Speaker, TastePatch
 from .eyes import Eye, ray_angles
-from .gait import JUMP_CLOCK_S, keep_level
+from .gait import JUMP_CLOCK_S, assist_jump
 from .physics import Physics
 
 SIDES = {"left": 1, "right": -1}
@@ -41,6 +41,7 @@ class Anatomy:
     start_qpos: np.ndarray
     leg_joints: np.ndarray  # places in qpos
     leg_of_geom: np.ndarray  # a place in LEGS, or -1
+    jump_thrust_un: float = 0.0
     proboscis: Callable[["Walker"], float]
 
 
@@ -79,7 +80,7 @@ class Walker(Physics):
             was_jumping = self.gait.item(JUMP_CLOCK_S)
             self._control(commands, self.gait, self._ctrl)
             if was_jumping:
-                keep_level(self.gait, self._qpos, self.data.qvel, self.data.qfrc_applied)
+                assist_jump(self.gait, self._anatomy.jump_thrust_un, self._qpos, self.data.qvel, self.data.qfrc_applied)
             self.step()
             if not self._is_still:
                 _move(self._motions, self.tick * TICK_S, self._qpos, self._places)
