@@ -3,15 +3,17 @@
 import numpy as np
 
 from .events import Events
-from .ports import Backend
+from .ports import Trials
 
 SETTLE_TICKS, LOOK_TICKS, LEAST_SPIKES = 1500, 500, 10
 
 
-def afterglow(brain: Backend) -> dict[str, int | bool]:
-    """Run a finished brain on for 200 ms without input. It has ignited if the last 50 ms hold 10 spikes or more."""
-    look_from = brain.tick + SETTLE_TICKS
-    brain.schedule_inputs(Events(), look_from + LOOK_TICKS)
-    brain.advance_to(look_from)
-    spikes = brain.advance_to(look_from + LOOK_TICKS)
-    return {"ignited": len(spikes) >= LEAST_SPIKES, "spikes": len(spikes), "cells": len(np.unique(spikes.neurons))}
+def afterglow(brains: Trials, count: int = 1) -> list[dict[str, int | bool]]:
+    """Run finished brains on for 200 ms without input. One has ignited if its last 50 ms hold 10 spikes or more."""
+    look_from = brains.tick + SETTLE_TICKS
+    brains.schedule_inputs([Events()] * count, look_from + LOOK_TICKS)
+    brains.advance_to(look_from)
+    return [
+        {"ignited": len(spikes) >= LEAST_SPIKES, "spikes": len(spikes), "cells": len(np.unique(spikes.neurons))}
+        for spikes in brains.advance_to(look_from + LOOK_TICKS)
+    ]

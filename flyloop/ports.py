@@ -51,6 +51,32 @@ class Backend(Stateful, Protocol):
         """Set the cells whose spikes nobody hears from now on."""
 
 
+class Trials(Protocol):
+    """Independent copies of one brain that run in step. A backend may offer its own as `Backend.trials`."""
+
+    tick: int
+
+    def schedule_inputs(self, events: Sequence[Events], until: int) -> None: ...
+
+    def advance_to(self, tick: int) -> list[Events]: ...
+
+    def silence(self, cells: ArrayLike) -> None: ...
+
+
+class OneTrial:
+    """Any backend as `Trials`."""
+
+    def __init__(self, brain: Backend):
+        self._brain, self.tick, self.silence = brain, brain.tick, brain.silence
+
+    def schedule_inputs(self, events: Sequence[Events], until: int) -> None:
+        self._brain.schedule_inputs(events[0], until)
+
+    def advance_to(self, tick: int) -> list[Events]:
+        spikes, self.tick = self._brain.advance_to(tick), tick
+        return [spikes]
+
+
 class Decoder(Stateful, Protocol):
     """Turns spikes into commands."""
 

@@ -83,8 +83,12 @@ class Study:
         with blame("edits"):
             return graph.edited(*self.edits)
 
+    @property
+    def backend_class(self) -> Any:
+        return load_plugin(installed("backends"), "backend", self.backend)
+
     def make_brain(self, graph: Connectome, driven: np.ndarray) -> Backend:
-        return load_plugin(installed("backends"), "backend", self.backend)(graph, self.model, driven=driven)
+        return self.backend_class(graph, self.model, driven=driven)
 
     def check_measures(self) -> None:
         for name, measure in self.measures.items():

@@ -13,18 +13,17 @@ from .runs.folder import versions
 
 def verify(backend: str = "cpu") -> dict[str, Any]:
     """A record with a row for each case, the versions and the hardware."""
-    cases = list(_run_cases(*(load_plugin(installed("backends"), "backend", name) for name in (backend, "reference"))))
-    passed = all(case["equals_reference"] is not False and case["equals_pinned"] is not False for case in cases)
-    return {"backend": backend, "passed": passed, "cases": cases, "versions": versions(), "hardware": hardware()}
+    tested, reference = (load_plugin(installed("backends"), "backend", name) for name in (backend, "reference"))
+    cases = list(_run_cases(tested, reference))
+    passed = all(case["equals_reference"] and case["equals_pinned"] is not False for case in cases)
+    machine = hardware() | getattr(tested, "hardware", dict)()
+    return {"backend": backend, "passed": passed, "cases": cases, "versions": versions(), "hardware": machine}
 
 
 def _run_cases(backend: Any, reference: Any) -> Iterator[dict[str, Any]]:
     for kind in installed("models"):
         for case in load_plugin(installed("models"), "model", kind).cases():
             row = {"model": case.model.semantics, "case": case.name}
-            if reason := getattr(backend, "refuses", lambda model: None)(case.model):
-                yield row | {"spikes": None, "equals_reference": None, "equals_pinned": None, "refused": reason}
-                continue
             spikes, sha256 = outcome = case.run(backend)
             pinned = sha256 == case.sha256 if case.sha256 else None
             yield row | {"spikes": spikes, "equals_reference": outcome == case.run(reference), "equals_pinned": pinned, "sha256": sha256}

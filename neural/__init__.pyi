@@ -1,6 +1,7 @@
 from .arithmetic import mul as mul
 from .arithmetic import where as where
 from .cpu.runtime import CpuRuntime as CpuRuntime
+from .gpu.runtime import GpuRuntime as GpuRuntime
 from .model import Model as Model
 from .model import Plan as Plan
 from .models.contract_lif import ContractLIF as ContractLIF

@@ -37,9 +37,10 @@ class Plan:
     no such field has them added to `g` after `drift`, unless it is refractory.
 
     Cells that affect each other without a delay are `coupled`. They get the first columns of `cells`, in
-    order, and two more methods run around each tick: `before_tick(cells, free_at, silenced, tick)` and
-    `after_tick(cells, silenced, spikes)`. These may write to the kernel's arrays that are named in the
-    model's state or in `scratch`, of which each runtime has its own.
+    order, and two more methods run around each tick: `before_tick(team, cells, free_at, silenced, tick)` and
+    `after_tick(team, cells, silenced, spikes)`. A team of threads runs them: each takes the items
+    `range(team.lane, n, team.size)`, and `team.wait()` lets all catch up. They may write to the kernel's arrays
+    that are named in the model's state or in `scratch`, of which each runtime has its own.
     """
 
     kernel: Any

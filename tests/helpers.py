@@ -1,11 +1,14 @@
 """What several test files share."""
 
+import importlib.util
+
 import numpy as np
 
 from flyloop import Connectome, Events, Experiment, digest
-from flyloop.neural import CpuRuntime, ReferenceRuntime
+from flyloop.neural import CpuRuntime, GpuRuntime, ReferenceRuntime
 
-RUNTIMES = [ReferenceRuntime, CpuRuntime]
+HAS_GPU = bool(importlib.util.find_spec("numba_cuda")) and importlib.import_module("numba.cuda").is_available()
+RUNTIMES = [ReferenceRuntime, CpuRuntime, *[GpuRuntime] * HAS_GPU]
 
 
 def ticks(count):

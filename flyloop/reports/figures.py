@@ -17,7 +17,8 @@ def text(value: object) -> str:
 
 
 def packed(values: np.ndarray, dtype: str = "f4") -> dict[str, str]:
-    array = np.ascontiguousarray(values, f"<{dtype}")
+    with np.errstate(over="ignore"):  # a run that diverged has values that no plot can show
+        array = np.ascontiguousarray(values, f"<{dtype}")
     return {"dtype": dtype, "bdata": base64.b64encode(array.data).decode(), "shape": ",".join(map(str, array.shape))}
 
 

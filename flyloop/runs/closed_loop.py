@@ -13,6 +13,7 @@ from ..experiment import Experiment
 from ..identity import identity_of
 from ..ignition import afterglow
 from ..interventions import Silence
+from ..ports import OneTrial
 from .durable import Options
 from .folder import CHECKPOINT, Folder
 from .parts import Parts
@@ -112,6 +113,6 @@ class ClosedLoopJob:
         write_parquet(self._folder.path / "rates.parquet", rates)
         fields = {"tick": loop.tick, "results_digest": digest, "summary": summary}
         if status == "completed":
-            fields |= {"afterglow": (after := afterglow(loop.brain)), "times_real_time": self._speed}
+            fields |= {"afterglow": (after := afterglow(OneTrial(loop.brain))[0]), "times_real_time": self._speed}
             summary["ignited"] = after["ignited"]
         return fields

@@ -14,6 +14,7 @@ from ..events import Events
 from ..ignition import afterglow
 from ..jobs import run_jobs
 from ..poisson import PoissonSource
+from ..ports import OneTrial
 from ..state import digest, replacing
 from .durable import Options
 from .folder import Folder
@@ -44,6 +45,7 @@ class TrialsJob:
             )
         self._batch_ticks = int(min(_EVENTS_AT_ONCE / (per_tick + 1), TICKS_PER_S)) + 1
         study.make_brain(graph, self._driven)  # refuses a wrong model or backend now, and compiles once
+        self._runs_many = hasattr(study.backend_class, "trials")
         cells = digest(self._groups | {"/silenced": self._silenced})
         self.identity = {"graph": graph.digest, "experiment": study.to_dict(without=("connectome", "backend")), "selected cells": cells}
 
@@ -54,32 +56,43 @@ class TrialsJob:
         trials = self._study.trials
         missing = sorted(set(range(trials)) - set(self._parts.numbers()))
         self._options.progress(done := trials - len(missing), trials)
-        for _, outcome in run_jobs(self._run_trial, missing, workers=self._options.workers):
+        # A backend that runs many trials at once has one device to do it on.
+        at_once = self._study.backend_class.trials_at_once(self._study.graph, self._study.model) if self._runs_many else 1
+        groups = [missing[first : first + at_once] for first in range(0, len(missing), at_once)]
+        for group, outcome in run_jobs(self._run_trials, groups, workers=1 if self._runs_many else self._options.workers):
             if isinstance(outcome, BaseException):
                 raise outcome
             if self._options.stop_asked:
                 return False
-            self._options.progress(done := done + 1, trials)
+            self._options.progress(done := done + len(group), trials)
         return True
 
-    def _run_trial(self, trial: int) -> None:
+    def _run_trials(self, trials: list[int]) -> None:
         study, graph = self._study, self._study.graph
-        brain = study.make_brain(graph, self._driven)
-        brain.silence(self._silenced)
-        sources = {name: PoissonSource(cells, graph.ids, seed=study.seed, name=name, trial=trial) for name, cells in self._groups.items()}
+        if self._runs_many:
+            brains = study.backend_class.trials(graph, study.model, driven=self._driven, count=len(trials))
+        else:
+            brains = OneTrial(study.make_brain(graph, self._driven))
+        brains.silence(self._silenced)
         batches = []
         for start in range(0, study.duration, self._batch_ticks):
             if self._options.stop_asked:
                 return
-            stop, inputs = min(start + self._batch_ticks, study.duration), []
-            for name, source in sources.items():
-                events = source.events(study.drives[name].rate_hz, start, stop)
-                inputs.append(events[study.drives[name].is_on(events.ticks)])
-            brain.schedule_inputs(Events.join(inputs), stop)
-            batches.append(brain.advance_to(stop))
-        spikes = Events.join(batches)
-        columns = {"tick": spikes.ticks, "neuron_id": graph.ids[spikes.neurons], "trial": np.full(len(spikes), trial, np.int32)}
-        self._parts.write(trial, {"spikes": columns, "afterglow": {k: np.array(v) for k, v in afterglow(brain).items()}})
+            stop = min(start + self._batch_ticks, study.duration)
+            brains.schedule_inputs([self._input(trial, start, stop) for trial in trials], stop)
+            batches.append(brains.advance_to(stop))
+        for k, after in enumerate(afterglow(brains, len(trials))):
+            spikes = Events.join([batch[k] for batch in batches])
+            columns = {"tick": spikes.ticks, "neuron_id": graph.ids[spikes.neurons], "trial": np.full(len(spikes), trials[k], np.int32)}
+            self._parts.write(trials[k], {"spikes": columns, "afterglow": {name: np.array(value) for name, value in after.items()}})
+
+    def _input(self, trial: int, start: int, stop: int) -> Events:
+        study, parts = self._study, []
+        for name, cells in self._groups.items():
+            source = PoissonSource(cells, study.graph.ids, seed=study.seed, name=name, trial=trial)
+            events = source.events(study.drives[name].rate_hz, start, stop)
+            parts.append(events[study.drives[name].is_on(events.ticks)])
+        return Events.join(parts)
 
     def finish(self, status: str) -> dict[str, Any]:
         study, parts, folder = self._study, self._parts, self._folder.path

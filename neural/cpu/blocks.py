@@ -1,6 +1,6 @@
 """The engine's outer loop: open a block, run its shards on any threads at hand, log its spikes."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,16 @@ OPEN, QUIT, CLAIMED, FINISHED = 0, 1, 2 * LINE, 3 * LINE
 OPENER, LEADER = -1, 0
 MAX_BLOCK_BITS = MAX_BLOCK.bit_length()
 SPINS, PATIENCE = 10_000, 300  # looks before a waiting thread yields its core; yields before a helper leaves
+
+
+class Alone(NamedTuple):
+    """The team that runs a kernel's `before_tick` and `after_tick`: one thread."""
+
+    lane: int
+    size: int
+
+    def wait(self) -> None:
+        pass
 
 
 def work(
@@ -130,13 +140,13 @@ def run_shard(engine: Engine, s: int) -> None:
         while tick < sorted_to:
             end, n_fired = tick + 1 if s == COUPLED else sorted_to, shard.n_fired
             if s == COUPLED:
-                engine.kernel.before_tick(cells.state, cells.free_at, cells.is_silenced, block.start + tick)
+                engine.kernel.before_tick(Alone(0, 1), cells.state, cells.free_at, cells.is_silenced, block.start + tick)
             for tile in tiles_of(shard):
                 run_tile(engine, s, tile, tick, end)
             if s == COUPLED:
                 n_spikes = list_spikes(engine.spikes, block, engine.rules.neuron_bits, tick, n_fired, shard.n_fired)
                 spikes = engine.spikes.sorting[2, : n_spikes]
-                engine.kernel.after_tick(cells.state, cells.is_silenced, spikes)
+                engine.kernel.after_tick(Alone(0, 1), cells.state, cells.is_silenced, spikes)
             tick = end
 
 

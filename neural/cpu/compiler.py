@@ -11,41 +11,18 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba import types
 from numba.extending import overload_method
 
-from .blocks import work
+from ..kernels import expose_methods, methods_of
+from .blocks import Alone, work
 from .layout import Engine
 from .machine import OPTIONS
 
 NO_INPUT = (np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
 
-# Phases that a kernel may leave out.
-_DEFAULTS: dict[str, Callable] = {
-    "hold": lambda self, cell: (),
-    "kick": lambda self, cell, amount: (),
-    "before_tick": lambda self, cells, free_at, silenced, tick: None,
-    "after_tick": lambda self, cells, silenced, spikes: None,
-}
 _compiled: dict[Any, Callable] = {}
 _lock = threading.Lock()
-
-
-def methods_of(kernel: type) -> dict[str, Callable]:
-    return {name: item for name, item in vars(kernel).items() if inspect.isfunction(item) and name[0] != "_"}
-
-
-@functools.cache
-def _expose(name: str, parameters: tuple[str, ...]) -> None:
-    """Let compiled code call a NamedTuple's method of this name."""
-
-    def find(self: Any, *arguments: Any) -> Callable | None:
-        return methods_of(self.instance_class).get(name) or _DEFAULTS.get(name)
-
-    positional = inspect.Parameter.POSITIONAL_OR_KEYWORD
-    find.__signature__ = inspect.Signature([inspect.Parameter(p, positional) for p in parameters])  # type: ignore[attr-defined]
-    options = OPTIONS | {"forceinline": True}
-    overload_method(types.BaseNamedTuple, name, strict=False, jit_options=options)(find)
+_overload_method = functools.partial(overload_method, target="cpu", jit_options=OPTIONS | {"forceinline": True})
 
 
 def compiled_work(engine: Engine) -> Callable:
@@ -55,8 +32,8 @@ def compiled_work(engine: Engine) -> Callable:
     with _lock:
         if key not in _compiled:
             methods = methods_of(kernel)
-            for name, method in (methods | _DEFAULTS).items():
-                _expose(name, tuple(inspect.signature(method).parameters))
+            expose_methods(kernel, _overload_method)
+            expose_methods(Alone, _overload_method)
             # numba's cache sees changes to one file only, so the name stands for all that goes in.
             files = {*Path(__file__).parent.glob("*.py"), *(Path(inspect.getfile(f)) for f in methods.values())}
             sources = b"".join(file.read_bytes() for file in sorted(files) if file.is_file())

@@ -59,7 +59,7 @@ def _define(function: Callable, emit: Callable, result: Lanes | None = None) -> 
 
         return (result or vector)(a, b), generate  # type: ignore[misc]
 
-    overload(function, inline="always")(lambda a, b: (lambda a, b: instruction(a, b)) if _vector_among(a, b) else None)
+    overload(function, inline="always", target="cpu")(lambda a, b: (lambda a, b: instruction(a, b)) if _vector_among(a, b) else None)
 
 
 _define(operator.add, ir.IRBuilder.fadd)
@@ -71,8 +71,8 @@ _define(operator.or_, ir.IRBuilder.or_)
 for _function, _symbol in {operator.lt: "<", operator.le: "<=", operator.gt: ">", operator.ge: ">="}.items():
     _define(_function, lambda builder, a, b, symbol=_symbol: builder.fcmp_ordered(symbol, a, b), MASK)
 
-overload(mul, inline="always")(lambda a, b: lambda a, b: a * b)
-overload(where, inline="always")(lambda condition, a, b: lambda condition, a, b: _select(condition, a, b))
+overload(mul, inline="always", target="cpu")(lambda a, b: lambda a, b: a * b)
+overload(where, inline="always", target="cpu")(lambda condition, a, b: lambda condition, a, b: _select(condition, a, b))
 
 
 @intrinsic

@@ -16,6 +16,7 @@ import numpy as np
 
 from flyloop import Connectome, InputError
 
+from ..kernels import Rules, initial_table, rules_of
 from ..model import Model, Plan, weights
 from .lanes import LANES
 
@@ -28,7 +29,6 @@ BUCKETS = 2 * MAX_BLOCK + 8  # per tile: arrivals and input for each tick, in wh
 COUPLED = 0  # the shard of the plan's coupled cells
 LINE = 16  # int64s that keep two threads' flags apart
 TICK, NEURON, HEARD = range(3)  # rows of the log
-KICK, REQUEST, CURRENT = range(3)
 
 SHARD = np.dtype(
     {
@@ -38,16 +38,6 @@ SHARD = np.dtype(
     }
 )
 BLOCK = np.dtype([(name, np.int64) for name in ("start", "ticks", "first_due", "end_due", "n_inputs", "next_input", "is_open", "n_sorted", "end_log")])
-
-
-class Rules(NamedTuple):
-    delay: int
-    refractory: int
-    driven_refractory: int
-    input_kind: int
-    inbox_row: int
-    arrivals_first: bool
-    neuron_bits: int
 
 
 class Cells(NamedTuple):
@@ -128,26 +118,16 @@ class Layout:
 
 
 def make_layout(graph: Connectome, model: Model, plan: Plan, threads: int) -> Layout:
-    n, fields = graph.n_neurons, plan.cell._fields
-    initial = np.stack([np.broadcast_to(value, n) for value in plan.cell])
+    n, initial = graph.n_neurons, initial_table(plan, graph.n_neurons)
     # A hash, since what is active often follows the order of the cells.
     shard_of = (1 + (np.arange(n) * 0x9E3779B1 >> 16) % threads).astype(np.uint8)
     shard_of[plan.coupled] = COUPLED
     is_mute = np.zeros(n, bool)
     is_mute[plan.mute] = True
     codes, lowest, values = _coded(graph.synapses)
-    rules = Rules(
-        delay=model.delay_ticks,
-        refractory=model.refractory_ticks,
-        driven_refractory=model.refractory_ticks if model.driven_cells_rest else 0,
-        input_kind=("kick", "request", "current").index(model.input_kind),
-        inbox_row=fields.index("inbox" if "inbox" in fields else "g"),
-        arrivals_first="inbox" in fields,
-        neuron_bits=n.bit_length(),
-    )
     return Layout(
         plan,
-        rules,
+        rules_of(model, plan, n),
         Edges(graph.offsets, graph.targets, codes, FIRST_CODE - lowest, is_mute, shard_of),
         np.r_[-0.0, 0.0, weights(values, plan.weight_per_synapse, initial.dtype)].astype(initial.dtype),
         initial,

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from flyloop import Connectome, Events, InputError, State, usable_cores
 
+from ..kernels import with_driven
 from ..model import Model
 from ..runtime import Runtime, prepared
 from .blocks import LEADER, OPENER, QUIT
@@ -41,7 +42,7 @@ class CpuRuntime(Runtime):
         self._threads = threads
         layout, restless = prepared(self.graph, (self._parameters, threads), self._lay_out)
         self._build(layout)
-        self._wake(self._with_driven(layout.initial), restless, np.zeros(0, np.int64))
+        self._wake(with_driven(layout.plan, layout.initial, self.driven), restless, np.zeros(0, np.int64))
 
     def _lay_out(self) -> tuple[Layout, np.ndarray]:
         assert self._threads
@@ -61,20 +62,13 @@ class CpuRuntime(Runtime):
         self._helpers = []
         weakref.finalize(self, _dismiss, self._engine.flags, self._helpers)
 
-    def _with_driven(self, table: np.ndarray) -> np.ndarray:
-        plan = self._layout.plan
-        table = table.copy() if plan.when_driven else table
-        for name, value in plan.when_driven.items():
-            table[plan.cell._fields.index(name), self.driven] = value
-        return table
-
     def _load(self, state: State, refractory_ticks: np.ndarray, in_flight: Events) -> None:
         if self._constants is not self._built_for:
             self._build(self._lay_out()[0])
         layout, n = self._layout, self.graph.n_neurons
         for name in self._shared:
             getattr(self._engine.kernel, name)[:] = state[name]
-        table = self._with_driven(layout.initial).copy()
+        table = with_driven(layout.plan, layout.initial, self.driven).copy()
         table[: len(self.model.variables)] = [state[name] for name in self.model.variables]
         self._fading.top_up(table, np.arange(n), self.tick, all_true=True)
         self._top_up_at, self._park_at = self.tick + self._fading.period, self.tick + _PARK_EVERY

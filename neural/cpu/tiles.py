@@ -4,8 +4,9 @@ from typing import Any
 
 from numba.cpython.unsafe.numbers import trailing_zeros
 
+from ..kernels import CURRENT, KICK, REQUEST
 from .lanes import LANES, bits_of, load_cell, load_lanes, store_cell, store_lanes
-from .layout import BUCKETS, CHUNK, CURRENT, KICK, MAX_BLOCK, REQUEST, TILE, TILE_BITS, Engine
+from .layout import BUCKETS, CHUNK, MAX_BLOCK, TILE, TILE_BITS, Engine
 from .machine import inlined, pointer
 
 

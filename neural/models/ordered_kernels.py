@@ -115,14 +115,15 @@ class OptionsKernel(NamedTuple):
     def reset(self, cell: OwnCell) -> tuple:
         return cell.rest, 0.0, cell.theta + cell.jump
 
-    def before_tick(self, cells: np.ndarray, free_at: np.ndarray, silenced: np.ndarray, tick: int) -> None:
+    def before_tick(self, team: Any, cells: np.ndarray, free_at: np.ndarray, silenced: np.ndarray, tick: int) -> None:
         if len(self.gap_cells):
-            self.solve_junctions(cells, free_at, tick)
+            self.solve_junctions(team, cells, free_at, tick)
         if len(self.graded_cells):
             in_flight = self.release[tick % len(self.release)]
-            for k in range(len(self.graded_offsets) - 1):
+            for k in range(team.lane, len(self.graded_offsets) - 1, team.size):
                 self.hear_release(cells, in_flight, k)
-            for k in range(len(self.graded_cells)):
+            team.wait()
+            for k in range(team.lane, len(self.graded_cells), team.size):
                 self.make_release(cells, in_flight, silenced, k)
 
     def hear_release(self, cells: np.ndarray, in_flight: np.ndarray, k: int) -> None:
@@ -141,29 +142,31 @@ class OptionsKernel(NamedTuple):
         level = ZERO if silenced[self.graded_cells[k]] or level <= 0 else min(level, np.float32(1))
         in_flight[k] = mul(level, self.graded_most[k])
 
-    def solve_junctions(self, cells: np.ndarray, free_at: np.ndarray, tick: int) -> None:
+    def solve_junctions(self, team: Any, cells: np.ndarray, free_at: np.ndarray, tick: int) -> None:
         """The exponential's series for u = v - rest. Spikelets are constant, so only term 0 has them."""
         total, term, shown, g = self.series[0], self.series[1], self.series[2], self.series[3]
-        for i in range(len(total)):
+        for i in range(team.lane, len(total), team.size):
             total[i] = term[i] = np.float64(cells[V, i]) - np.float64(cells[REST, i])
             shown[i] = term[i] + (self.spikelet_mv if self.spikelet_ticks_left[i] else 0.0)
             g[i] = cells[G, i]
         for k in range(1, GAP_TERMS + 1):
-            for i in range(len(total)):
+            team.wait()
+            for i in range(team.lane, len(total), team.size):
                 slope = g[i] - term[i]
                 for edge in range(self.gap_offsets[i], self.gap_offsets[i + 1]):
                     slope += mul(self.gap_couplings[edge], shown[self.gap_partners[edge]] - term[i])
                 term[i] = 0.0 if free_at[i] > tick else mul(self.dt_over_tau_m, slope) / k
-            for i in range(len(total)):
+            team.wait()
+            for i in range(team.lane, len(total), team.size):
                 g[i] = mul(-self.dt_over_tau_s, g[i]) / k
                 shown[i] = term[i]
                 total[i] += term[i]
-        for i in range(len(total)):
+        for i in range(team.lane, len(total), team.size):
             cells[V_JOINED, i] = total[i] + np.float64(cells[REST, i])
 
-    def after_tick(self, cells: np.ndarray, silenced: np.ndarray, spikes: np.ndarray) -> None:
+    def after_tick(self, team: Any, cells: np.ndarray, silenced: np.ndarray, spikes: np.ndarray) -> None:
         left, at = self.spikelet_ticks_left, 0
-        for i in range(len(left)):
+        for i in range(team.lane, len(left), team.size):
             while at < len(spikes) and spikes[at] < self.gap_cells[i]:
                 at += 1
             heard = at < len(spikes) and spikes[at] == self.gap_cells[i] and not silenced[spikes[at]]

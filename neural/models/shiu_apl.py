@@ -31,6 +31,7 @@ class Kernel(NamedTuple):
     apl_output: np.ndarray  # O[unit, Kenyon cell]
     apl: np.ndarray  # s[unit]
     apl_heard: np.ndarray  # the s from which `inhibition` was computed
+    apl_changed: np.ndarray
     inhibition: np.ndarray  # per Kenyon cell, in volts
     total: np.ndarray
 
@@ -38,32 +39,33 @@ class Kernel(NamedTuple):
     hold = shiu_lif.Kernel.hold  # type: ignore[misc]
     reset = shiu_lif.Kernel.reset  # type: ignore[misc]
 
-    def after_tick(self, cells: np.ndarray, silenced: np.ndarray, spikes: np.ndarray) -> None:
-        changed = False
-        for unit in range(len(self.apl)):
+    def after_tick(self, team: Any, cells: np.ndarray, silenced: np.ndarray, spikes: np.ndarray) -> None:
+        for unit in range(team.lane, len(self.apl), team.size):
             drive = np.float32(0)
             for source in spikes:
                 if not silenced[source]:
                     drive += self.apl_input[unit, source]
             self.apl[unit] = mul(self.apl[unit], self.apl_decay) + drive
             heard = np.float32(0) if silenced[self.apl_cells[unit]] else self.apl[unit]
-            changed |= heard != self.apl_heard[unit]
-            self.apl_heard[unit] = heard
-        if changed:  # not while s is zero, or stuck at a subnormal
-            self.update_inhibition()
+            self.apl_changed[unit], self.apl_heard[unit] = heard != self.apl_heard[unit], heard
+        team.wait()
+        for changed in self.apl_changed:  # none is while s is zero, or stuck at a subnormal
+            if changed:
+                self.update_inhibition(team)
+                break
         g, inhibition = cells[G], self.inhibition
-        for k in range(len(inhibition)):
+        for k in range(team.lane, len(inhibition), team.size):
             g[k] -= inhibition[k]
 
-    def update_inhibition(self) -> None:
+    def update_inhibition(self, team: Any) -> None:
         total, inhibition = self.total, self.inhibition
-        for k in range(len(total)):
+        for k in range(team.lane, len(total), team.size):
             total[k] = 0
         for unit in range(len(self.apl)):
             s, output = self.apl_heard[unit], self.apl_output[unit]
-            for k in range(len(total)):
+            for k in range(team.lane, len(total), team.size):
                 total[k] += mul(s, output[k])
-        for k in range(len(total)):
+        for k in range(team.lane, len(total), team.size):
             inhibition[k] = mul(np.float64(mul(total[k], self.apl_gain)), 0.001)
 
 
@@ -127,10 +129,11 @@ class ShiuAPL(shiu_lif.ShiuLIF):
             Kernel,
             apl=np.zeros(len(apl), np.float32),
             apl_heard=np.zeros(len(apl), np.float32),
+            apl_changed=np.zeros(len(apl), bool),
             inhibition=np.zeros(len(kenyon)),
             total=np.zeros(len(kenyon), np.float32),
         )
-        scratch = ("apl_heard", "inhibition", "total")
+        scratch = ("apl_heard", "apl_changed", "inhibition", "total")
         return attrs.evolve(super().plan(graph, constants), kernel=kernel, mute=apl, coupled=kenyon, scratch=scratch)
 
     def reference(self) -> type[ShiuAPLReference]:

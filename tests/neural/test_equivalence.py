@@ -1,5 +1,7 @@
 """The CPU runtime equals the reference in every byte, whatever the graph, the parameters and the cuts."""
 
+import functools
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -56,11 +58,16 @@ def assert_same(one, other):
 @settings(max_examples=25)
 @given(seed=st.integers(0, 2**32), size=st.sampled_from([(1, 0), (3, 9), (40, 0), (33, 1500), (150, 3000)]))
 def test_random_networks(kind, seed, size):
+    on_some_threads = functools.partial(CpuRuntime, threads=seed % 3 + 1)
+    check_random_network(kind, seed, size, ReferenceRuntime, on_some_threads, lengths=[0, 1, 17, 18, 19, 23, 150, 400])
+
+
+def check_random_network(kind, seed, size, trusted, tested, lengths):
     random = np.random.default_rng(seed)
     graph, driven = random_graph(random, *size), np.arange(0, size[0], 4)
     model = random_model(kind, random, size[0])
-    reference, fast = ReferenceRuntime(graph, model, driven=driven), CpuRuntime(graph, model, driven=driven, threads=int(random.integers(1, 4)))
-    for stop in np.cumsum(random.choice([0, 1, 17, 18, 19, 23, 150, 400], 7)):
+    reference, fast = trusted(graph, model, driven=driven), tested(graph, model, driven=driven)
+    for stop in np.cumsum(random.choice(lengths, 7)):
         inputs = random_inputs(random, driven, fast.tick, stop + 30, random.choice([0, 20, 400]))
         silenced = np.flatnonzero(random.random(size[0]) < random.choice([0, 0.3]))
         for brain in (reference, fast):
@@ -70,7 +77,7 @@ def test_random_networks(kind, seed, size):
         assert state_digest(fast) == state_digest(reference), assert_same(fast, reference)
         if random.random() < 0.3:  # each goes on from the other's checkpoint
             states = reference.get_state(), fast.get_state()
-            fast = CpuRuntime(graph, model, driven=driven)
+            fast = tested(graph, model, driven=driven)
             fast.set_state(states[0])
             reference.set_state(states[1])
 

@@ -9,7 +9,7 @@ import pytest
 from scipy.linalg import expm
 
 from flyloop import Connectome, DivergedError, Events, InputError, sealed
-from flyloop.neural import ContractLIF, CpuRuntime, GapJunction, OrderedLIF, ResonateAndFire, ShiuAPL, ShiuLIF
+from flyloop.neural import ContractLIF, GapJunction, OrderedLIF, ResonateAndFire, ShiuAPL, ShiuLIF
 from flyloop.verify import verify
 from tests.helpers import RUNTIMES, state_digest
 
@@ -132,6 +132,6 @@ def test_gap_junctions_match_the_matrix_exponential(runtime):
 
 
 def test_verify_passes(runtime):
-    record = verify("cpu" if runtime is CpuRuntime else "reference")
+    record = verify(runtime.__name__.removesuffix("Runtime").lower())
     assert record["passed"]
     assert len({case["model"] for case in record["cases"] if case["equals_pinned"] and case["spikes"] > 100}) >= 5

@@ -1,0 +1,1 @@
+"""The compiled runtime for NVIDIA GPUs. Only `runtime` can be imported without numba-cuda."""
