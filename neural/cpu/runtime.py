@@ -83,7 +83,7 @@ class CpuRuntime(Runtime):
         self._engine = engine._replace(cells=cells)
         if shards["n_awake"].any():
             self._send_helpers_home()  # they hold the old table
-            cells.slot_of[:] = cells.n_held[:] = engine.wiring.spans[:] = 0
+            cells.slot_of[:] = cells.n_held[:] = engine.wiring.spans[:] = engine.mail.ends[:] = 0
             shards["end_chunk"] = shards["first_chunk"]
         for s, shard in enumerate(shards):
             own = self._layout.plan.coupled if s == COUPLED else restless[engine.edges.shard_of[restless] == s]

@@ -77,7 +77,7 @@ def check_random_network(kind, seed, size, trusted, tested, lengths):
         assert state_digest(fast) == state_digest(reference), assert_same(fast, reference)
         if random.random() < 0.3:  # each goes on from the other's checkpoint
             states = reference.get_state(), fast.get_state()
-            fast = tested(graph, model, driven=driven)
+            fast = fast if random.random() < 0.5 else tested(graph, model, driven=driven)
             fast.set_state(states[0])
             reference.set_state(states[1])
 
@@ -145,6 +145,16 @@ def test_every_cell_firing_on_every_tick(delay):
     assert len(spikes[0]) == 260 * n
     assert spikes[0] == spikes[1]
     assert_same(*brains)
+
+
+def test_going_back_to_when_fewer_tiles_were_awake():
+    random = np.random.default_rng(4)
+    brain = CpuRuntime(random_graph(random, 7000, 200_000, -50, 70), ShiuLIF(), driven=range(300))
+    brain.schedule_inputs(random_inputs(random, np.arange(300), 0, 400, 3000), 400)
+    start, spikes, end = brain.get_state(), brain.advance_to(400), state_digest(brain)
+    brain.set_state(start)
+    assert brain.advance_to(400) == spikes
+    assert state_digest(brain) == end
 
 
 def test_scaled_weights():
