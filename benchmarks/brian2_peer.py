@@ -76,7 +76,12 @@ def exact(job):
     net, cells, monitor = network(job, requests=with_apl, mute=job.get("apl_cells", ()))
     (add_apl if with_apl else add_kicks)(net, cells, job)
     net.run(job["steps"] * 0.1 * ms)
-    return {"ticks": np.rint(monitor.t / (0.1 * ms)).astype(int), "neurons": monitor.i[:], "v": cells.v_[:], "g": cells.g_[:]}
+    return {
+        "ticks": np.rint(monitor.t / (0.1 * ms)).astype(int),
+        "neurons": monitor.i[:],
+        "v": cells.v_[:],
+        "g": cells.g_[:],
+    }
 
 
 def standalone(job):
@@ -97,7 +102,9 @@ def _trial(job, seed):
     b2.seed(seed)
     net, cells, monitor = network(job)
     for cell in job["driven"]:
-        net.add(b2.PoissonInput(cells[int(cell) : int(cell) + 1], "v", N=1, rate=job["rate_hz"] * Hz, weight=W_SYN * 250))
+        net.add(
+            b2.PoissonInput(cells[int(cell) : int(cell) + 1], "v", N=1, rate=job["rate_hz"] * Hz, weight=W_SYN * 250)
+        )
     net.run(job["steps"] * 0.1 * ms)
     return monitor.count[:]
 

@@ -64,6 +64,16 @@ def brian2(mode, graph, **job):
     """Run brian2_peer.py with the interpreter that FLYLOOP_BRIAN2_PYTHON names."""
     with tempfile.TemporaryDirectory() as folder:
         given, result = Path(folder, "job.npz"), Path(folder, "result.npz")
-        np.savez(given, mode=mode, n_neurons=graph.n_neurons, pre=graph.sources(), post=graph.targets, synapses=graph.synapses, **job)
-        subprocess.run([os.environ["FLYLOOP_BRIAN2_PYTHON"], Path(__file__).with_name("brian2_peer.py"), given, result], check=True)
+        np.savez(
+            given,
+            mode=mode,
+            n_neurons=graph.n_neurons,
+            pre=graph.sources(),
+            post=graph.targets,
+            synapses=graph.synapses,
+            **job,
+        )
+        subprocess.run(
+            [os.environ["FLYLOOP_BRIAN2_PYTHON"], Path(__file__).with_name("brian2_peer.py"), given, result], check=True
+        )
         return dict(np.load(result))

@@ -13,10 +13,10 @@ from pathlib import Path
 
 import numpy as np
 from common import brian2, generated, graph_named, median_seconds, poisson, seconds, stimuli, synaptic_events
+from flyloop.neural import ContractLIF, CpuRuntime, GpuRuntime, OrderedLIF, ResonateAndFire, ShiuAPL, ShiuLIF
 
 import flyloop
 from flyloop import Connectome, Events
-from flyloop.neural import ContractLIF, CpuRuntime, GpuRuntime, OrderedLIF, ResonateAndFire, ShiuAPL, ShiuLIF
 
 SECOND = 10_000
 
@@ -38,7 +38,10 @@ def workloads(graph, runtime):
         wall_s, spikes = one_second(runtime, graph, ShiuLIF(), *drive)
         alone_s, _ = one_second(CpuRuntime, graph, ShiuLIF(), *drive, threads=1)
         events = synaptic_events(graph, spikes)
-        print(f"{name:7} {len(spikes):9,} spikes {events:12,} events {wall_s * 1e3:7.1f} ms, {1 / wall_s:5.1f}× real time; one CPU thread {alone_s * 1e3:.1f} ms")
+        print(
+            f"{name:7} {len(spikes):9,} spikes {events:12,} events {wall_s * 1e3:7.1f} ms, {1 / wall_s:5.1f}× real "
+            f"time; one CPU thread {alone_s * 1e3:.1f} ms"
+        )
 
 
 def peer(graph, runtime):
@@ -46,7 +49,10 @@ def peer(graph, runtime):
     inputs = poisson(graph, cells, rate_hz, 0, SECOND, seed=9)
     theirs = brian2("standalone", graph, driven=cells, ticks=inputs.ticks, neurons=inputs.neurons, steps=SECOND)
     wall_s, spikes = one_second(runtime, graph, ShiuLIF(), cells, rate_hz, repeats=9)
-    print(f"Brian2 {theirs['version']} C++ {theirs['run_s'] * 1e3:.0f} ms, {theirs['spikes']} spikes; flyloop {wall_s * 1e3:.1f} ms, {len(spikes)} spikes; {theirs['run_s'] / wall_s:.0f}×")
+    print(
+        f"Brian2 {theirs['version']} C++ {theirs['run_s'] * 1e3:.0f} ms, {theirs['spikes']} spikes; flyloop "
+        f"{wall_s * 1e3:.1f} ms, {len(spikes)} spikes; {theirs['run_s'] / wall_s:.0f}×"
+    )
 
 
 def short_calls(graph, runtime):
@@ -57,7 +63,10 @@ def short_calls(graph, runtime):
     def timed(calls):
         def prepare(_):
             brain = runtime(graph, ShiuLIF(), driven=cells)
-            return lambda: [(events is None or brain.schedule_inputs(events, until), brain.advance_to(stop)) for events, until, stop in calls]
+            return lambda: [
+                (events is None or brain.schedule_inputs(events, until), brain.advance_to(stop))
+                for events, until, stop in calls
+            ]
 
         return median_seconds(prepare, 15)
 
@@ -79,16 +88,28 @@ def models(graph, runtime):
         "5,000 blocked": {"blocked": many},
         "5,000 membranes": {"membranes": {"cells": many, "tau_m_ms": 15}},
         "1,000 graded": {"graded": {"cells": few, "v_lo_mv": -53, "span_mv": 10, "rate_hz": 20}},
-        "500 gap junctions": {"gap_junctions": [{"first": [a], "second": [b], "coupling": 1} for a, b in zip(few[::2], few[1::2], strict=False)]},
+        "500 gap junctions": {
+            "gap_junctions": [
+                {"first": [a], "second": [b], "coupling": 1} for a, b in zip(few[::2], few[1::2], strict=False)
+            ]
+        },
     }
-    plain = {"ShiuLIF": ShiuLIF(), "ContractLIF": ContractLIF(), "OrderedLIF": OrderedLIF(w_syn_mv=0.275), "ShiuAPL": apl}
+    plain = {
+        "ShiuLIF": ShiuLIF(),
+        "ContractLIF": ContractLIF(),
+        "OrderedLIF": OrderedLIF(w_syn_mv=0.275),
+        "ShiuAPL": apl,
+    }
     chosen = plain | {f"OrderedLIF, {name}": OrderedLIF(w_syn_mv=0.275, **keys) for name, keys in options.items()}
     for stimulus, drive in stimuli(graph).items():
         costs = {}
         for name, model in (chosen if stimulus == "odour" else plain).items():
             wall_s, spikes = one_second(runtime, graph, model, *drive, repeats=3)
             costs[name] = wall_s / synaptic_events(graph, spikes) * 1e9
-            print(f"{stimulus:7}{name:32} {wall_s * 1e3:7.1f} ms {costs[name]:6.2f} ns an event, {costs[name] / costs['ShiuLIF']:.2f}× ShiuLIF's")
+            print(
+                f"{stimulus:7}{name:32} {wall_s * 1e3:7.1f} ms {costs[name]:6.2f} ns an event, "
+                f"{costs[name] / costs['ShiuLIF']:.2f}× ShiuLIF's"
+            )
 
 
 def resonator(_, runtime):
@@ -97,7 +118,9 @@ def resonator(_, runtime):
     for name, inputs in {"a current on every step": currents, "no input": Events()}.items():
 
         def prepare(_, inputs=inputs):
-            brain = runtime(Connectome.from_edges([], [], [], n_neurons=1), ResonateAndFire(x0=0.5, b=-0.01), driven=[0])
+            brain = runtime(
+                Connectome.from_edges([], [], [], n_neurons=1), ResonateAndFire(x0=0.5, b=-0.01), driven=[0]
+            )
             brain.schedule_inputs(inputs, steps)
             return lambda: brain.advance_to(steps)
 
@@ -111,14 +134,20 @@ def memory_mb(field="VmRSS"):
 def long_run(graph, runtime):
     """Every 5 s the stimulus moves on, round four groups of cells. After 60 s it ends."""
     if "cell_type" in graph.annotations.column_names:
-        groups = [graph.select(cell_type=name, side=side) for name, side in (("LC10a", "left"), ("LC4", "right"), ("LPLC2", "left"), ("LC10a", "right"))]
+        groups = [
+            graph.select(cell_type=name, side=side)
+            for name, side in (("LC10a", "left"), ("LC4", "right"), ("LPLC2", "left"), ("LC10a", "right"))
+        ]
     else:
         groups = [np.arange(116) + k * graph.n_neurons // 4 for k in range(4)]
     brain = runtime(graph, ShiuLIF(), driven=np.concatenate(groups))
     for start_s, end_s in itertools.pairwise((0, 20, 40, 60, 65, 70)):
         wall_s = 0
         for second in range(start_s, end_s):
-            brain.schedule_inputs(poisson(graph, groups[second // 5 % 4], 80 * (second < 60), brain.tick, brain.tick + SECOND), brain.tick + SECOND)
+            brain.schedule_inputs(
+                poisson(graph, groups[second // 5 % 4], 80 * (second < 60), brain.tick, brain.tick + SECOND),
+                brain.tick + SECOND,
+            )
             wall_s += seconds(lambda: brain.advance_to(brain.horizon))
         print(f"{start_s} to {end_s} s: {wall_s / (end_s - start_s) * 1e3:.2f} ms a second, {memory_mb():.0f} MB")
 
@@ -127,7 +156,9 @@ def scaling(_, runtime):
     for n in (14_000, 140_000, 1_400_000):
         graph = generated(n, 50 * n)
         wall_s, spikes = one_second(runtime, graph, ShiuLIF(), *stimuli(graph)["broad"], repeats=1 if n > 10**6 else 5)
-        print(f"{n:9,} neurons: {wall_s * 1e3:7.1f} ms, {wall_s / synaptic_events(graph, spikes) * 1e9:.2f} ns an event")
+        print(
+            f"{n:9,} neurons: {wall_s * 1e3:7.1f} ms, {wall_s / synaptic_events(graph, spikes) * 1e9:.2f} ns an event"
+        )
 
 
 def _peak_mb(graph):
@@ -139,11 +170,17 @@ def _peak_mb(graph):
 def memory(*_):
     graph = flyloop.load_connectome(graph_named("malecns-size").stored_in)
     with multiprocessing.get_context("spawn").Pool(1) as pool:
-        print(f"{graph.n_neurons:,} neurons, {graph.n_edges:,} edges: a process that runs each stimulus peaks at {pool.apply(_peak_mb, [graph]):.0f} MB")
+        print(
+            f"{graph.n_neurons:,} neurons, {graph.n_edges:,} edges: a process that runs each stimulus peaks at "
+            f"{pool.apply(_peak_mb, [graph]):.0f} MB"
+        )
 
 
 def _odour_s(graph, threads):
-    return sum(one_second(CpuRuntime, graph, ShiuLIF(), *stimuli(graph)[name], threads=threads)[0] for name in ("object", "odour"))
+    return sum(
+        one_second(CpuRuntime, graph, ShiuLIF(), *stimuli(graph)[name], threads=threads)[0]
+        for name in ("object", "odour")
+    )
 
 
 def crowded(graph, _):
@@ -165,7 +202,9 @@ def many_trials(graph, _):
     print(f"32 trials of object at once: {32 / median_seconds(prepare):.0f}× real time, summed")
 
 
-USUAL = {part.__name__: part for part in (workloads, short_calls, models, resonator, long_run, scaling, memory, crowded)}
+USUAL = {
+    part.__name__: part for part in (workloads, short_calls, models, resonator, long_run, scaling, memory, crowded)
+}
 PARTS = USUAL | {"brian2": peer, "many_trials": many_trials}
 
 if __name__ == "__main__":

@@ -3,7 +3,6 @@
 import time
 
 import numpy as np
-
 from flyloop.bodies import NeuroMechFly
 
 DRIVES = [(1.0, 1.0), (0.6, 0.6), (0.4, 1.2), (1.2, 0.4)]
@@ -59,4 +58,8 @@ if __name__ == "__main__":
     print("drive        mm/s         °/s            height, mm   × real time   (flyloop / flygym)")
     for drive in DRIVES:
         pairs = list(zip(ours(drive), flygyms(drive), strict=True))
-        print(drive, *(f"{own:7.3g} / {theirs:<7.3g}" for own, theirs in pairs), f"{pairs[3][0] / pairs[3][1]:.0f}× faster")
+        print(
+            drive,
+            *(f"{own:7.3g} / {theirs:<7.3g}" for own, theirs in pairs),
+            f"{pairs[3][0] / pairs[3][1]:.0f}× faster",
+        )

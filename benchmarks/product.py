@@ -33,7 +33,9 @@ LEFT_LC10A = "cell_type=LC10a,side=left"
 def process(*arguments, **environment):
     """The wall time in s and the peak memory in MB of a whole Python process."""
     started = time.perf_counter()
-    child = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, env=os.environ | environment)
+    child = subprocess.Popen(
+        [sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, env=os.environ | environment
+    )
     _, status, usage = os.wait4(child.pid, 0)
     assert status == 0
     return time.perf_counter() - started, usage.ru_maxrss / 1000
@@ -54,7 +56,10 @@ def bare_seconds(experiment, repeats=8):
 def loops(source):
     for name in ("track", "escape", "feed", "reflex", "song"):
         experiment = Experiment.load(name, connectome=source if name in ("track", "escape") else "demo")
-        print(f"{name:7} on {experiment.graph.name}: {experiment.duration / 1e4 / bare_seconds(experiment):.1f}× real time")
+        print(
+            f"{name:7} on {experiment.graph.name}: {experiment.duration / 1e4 / bare_seconds(experiment):.1f}× real "
+            "time"
+        )
 
 
 def shares(source):
@@ -80,29 +85,52 @@ def shares(source):
     loop.brain.advance_beside = lambda tick, move_body: (move_body(), loop.brain.advance_to(tick))[1]
     total_s = seconds(lambda: loop.advance_to(30_000))
     spent["scheduler and decoder"] = total_s - spent.total()
-    print(f"{3 / total_s:.1f}× real time:", ", ".join(f"{name} {part_s / total_s:.0%}" for name, part_s in spent.items()))
+    print(
+        f"{3 / total_s:.1f}× real time:", ", ".join(f"{name} {part_s / total_s:.0%}" for name, part_s in spent.items())
+    )
 
 
 def runs(source):
     experiment = Experiment.load("track", connectome=source, duration="20s")
     experiment.with_settings({"duration": "1s"}).run(next(FOLDERS), report=False)
-    pairs = [(seconds(lambda: experiment.build().advance_to(200_000)), 20 / experiment.run(next(FOLDERS), report=False).manifest["times_real_time"]) for _ in range(7)]
+    pairs = [
+        (
+            seconds(lambda: experiment.build().advance_to(200_000)),
+            20 / experiment.run(next(FOLDERS), report=False).manifest["times_real_time"],
+        )
+        for _ in range(7)
+    ]
     print(f"default recording adds {statistics.median(recorded / bare for bare, recorded in pairs) - 1:.1%}")
     loop = experiment.build()
     loop.advance_to(50_000)
-    print(f"a checkpoint takes {median_seconds(lambda _: lambda: loop.checkpoint(Path(SCRATCH.name, 'loop.npz'))) * 1e3:.1f} ms")
+    print(
+        "a checkpoint takes "
+        f"{median_seconds(lambda _: lambda: loop.checkpoint(Path(SCRATCH.name, 'loop.npz'))) * 1e3:.1f} ms"
+    )
     print(f"a fork takes {median_seconds(lambda _: loop.fork) * 1e3:.1f} ms")
     for minutes in (1, 10):
-        print("{} min: {:.1f} s, {:.0f} MB".format(minutes, *command("run", "--connectome", source, "--duration", f"{minutes}min")))
+        print(
+            "{} min: {:.1f} s, {:.0f} MB".format(
+                minutes, *command("run", "--connectome", source, "--duration", f"{minutes}min")
+            )
+        )
 
 
 def start(source):
-    script = f"import flyloop, os; flyloop.Experiment.load('track', connectome={str(source)!r}).run('{{}}', progress=lambda done, total: done and os._exit(0))"
-    script = script.replace("connectome=", "duration='10ms', connectome=")
+    script = (
+        f"import flyloop, os; experiment = flyloop.Experiment.load('track', duration='10ms', connectome={source!r}); "
+        "experiment.run('{}', progress=lambda done, total: done and os._exit(0))"
+    )
     print(f"--help: {min(process('-m', 'flyloop', '--help')[0] for _ in range(5)):.2f} s")
-    print(f"a warm run is simulating after {statistics.median(process('-c', script.format(next(FOLDERS)))[0] for _ in range(5)):.2f} s")
+    print(
+        "a warm run is simulating after "
+        f"{statistics.median(process('-c', script.format(next(FOLDERS)))[0] for _ in range(5)):.2f} s"
+    )
     print(f"a whole warm run of track: {command('run', '--connectome', source)[0]:.2f} s")
-    print(f"the first ever, which compiles: {command('run', '--connectome', source, NUMBA_CACHE_DIR=str(next(FOLDERS)))[0]:.1f} s")
+    print(
+        "the first ever, which compiles: "
+        f"{command('run', '--connectome', source, NUMBA_CACHE_DIR=str(next(FOLDERS)))[0]:.1f} s"
+    )
 
 
 def env(source):
@@ -114,7 +142,10 @@ def env(source):
         loop.encoders["agent"].action = action.astype(float)
         bare_s = seconds(lambda loop=loop: [loop.advance_to(tick) for tick in range(100, 30_001, 100)])
         ratios.append(seconds(lambda: [made.step(action) for _ in range(300)]) / bare_s)
-    print(f"step: {statistics.median(ratios):.2f}× the bare loop's {bare_s / 300 * 1e6:.0f} µs; reset: {median_seconds(lambda _: made.reset, 20) * 1e3:.1f} ms")
+    print(
+        f"step: {statistics.median(ratios):.2f}× the bare loop's {bare_s / 300 * 1e6:.0f} µs; reset: "
+        f"{median_seconds(lambda _: made.reset, 20) * 1e3:.1f} ms"
+    )
 
 
 def study(source):
@@ -128,20 +159,34 @@ def peer(source):
     graph = flyloop.load_connectome(source)
     theirs = brian2("trials", graph, driven=graph.select(LEFT_LC10A), rate_hz=80, steps=10_000, trials=30)
     print(f"Brian2 {theirs['version']}: {theirs['run_s']:.0f} s, {theirs['run_s'] / study(source):.0f} times as long")
-    ours, counts = flyloop.activate(graph, LEFT_LC10A, rate_hz=80).arrays("rates", ["rate_hz", "rate_sd_hz"]), theirs["counts"]
+    ours, counts = (
+        flyloop.activate(graph, LEFT_LC10A, rate_hz=80).arrays("rates", ["rate_hz", "rate_sd_hz"]),
+        theirs["counts"],
+    )
     active = (ours["rate_hz"] + counts.mean(0)) / 2 >= 1
-    z = (ours["rate_hz"] - counts.mean(0))[active] / np.sqrt((ours["rate_sd_hz"] ** 2 + counts.var(0, ddof=1))[active] / 30)
-    print(f"{active.sum()} cells over 1 Hz differ by {np.sqrt(np.mean(z**2)):.2f} standard errors (rms), at most {abs(z).max():.1f}")
+    z = (ours["rate_hz"] - counts.mean(0))[active] / np.sqrt(
+        (ours["rate_sd_hz"] ** 2 + counts.var(0, ddof=1))[active] / 30
+    )
+    print(
+        f"{active.sum()} cells over 1 Hz differ by {np.sqrt(np.mean(z**2)):.2f} standard errors (rms), at most "
+        f"{abs(z).max():.1f}"
+    )
 
 
 def sweeps(source):
-    one_s, two_s = (command("sweep", "--connectome", source, "--seeds", 200, "--workers", workers)[0] for workers in (1, 2))
+    one_s, two_s = (
+        command("sweep", "--connectome", source, "--seeds", 200, "--workers", workers)[0] for workers in (1, 2)
+    )
     print(f"200 jobs of track: {one_s:.1f} s on one core, {two_s:.1f} s on two, {one_s / two_s:.2f}×")
 
 
 def loading(source):
     script, cache = f"import flyloop; flyloop.load_connectome({str(source)!r})", str(next(FOLDERS))
-    print("as a whole process, the first load takes {:.2f} s and the next {:.2f} s".format(*(process("-c", script, FLYLOOP_CACHE=cache)[0] for _ in range(2))))
+    print(
+        "as a whole process, the first load takes {:.2f} s and the next {:.2f} s".format(
+            *(process("-c", script, FLYLOOP_CACHE=cache)[0] for _ in range(2))
+        )
+    )
 
 
 def write_malecns(folder):
@@ -150,14 +195,24 @@ def write_malecns(folder):
 
     random, n, n_rows = np.random.default_rng(0), 166_700, 151_856_684
     ids = np.sort(random.choice(10**9, 211_577, replace=False)) * 2
-    feather.write_feather(pa.table({"bodyId": ids, "superclass": ["x"] * n + [None] * (len(ids) - n)}), folder / "body-annotations-generated.feather")
-    feather.write_feather(pa.table({"body": ids, "consensus_nt": random.choice(["gaba", "acetylcholine"], len(ids))}), folder / "body-neurotransmitters-generated.feather")
+    feather.write_feather(
+        pa.table({"bodyId": ids, "superclass": ["x"] * n + [None] * (len(ids) - n)}),
+        folder / "body-annotations-generated.feather",
+    )
+    feather.write_feather(
+        pa.table({"body": ids, "consensus_nt": random.choice(["gaba", "acetylcholine"], len(ids))}),
+        folder / "body-neurotransmitters-generated.feather",
+    )
     schema = pa.schema(dict.fromkeys(("body_pre", "body_post", "weight"), pa.int64()))
-    with pa.ipc.new_file(folder / "connectome-weights-generated.feather", schema, options=pa.ipc.IpcWriteOptions(compression="lz4")) as file:
+    with pa.ipc.new_file(
+        folder / "connectome-weights-generated.feather", schema, options=pa.ipc.IpcWriteOptions(compression="lz4")
+    ) as file:
         for first in range(0, n_rows, 2**16):
             pre, post = ids[random.integers(0, n, (2, 2**16))]
             post = np.where(random.random(2**16) < 25.6e6 / n_rows, post, random.integers(0, 10**9, 2**16) * 2 + 1)
-            file.write_batch(pa.record_batch([pre, post, np.full(2**16, 1 + n_rows // (first + 10**5) // 4)], schema=schema))
+            file.write_batch(
+                pa.record_batch([pre, post, np.full(2**16, 1 + n_rows // (first + 10**5) // 4)], schema=schema)
+            )
 
 
 def malecns(_):
@@ -170,10 +225,20 @@ def malecns(_):
 def report(source):
     from playwright.sync_api import sync_playwright
 
-    run = Experiment.load("track", connectome=source, duration="40s").with_settings(
-        {"stimulable": "cell_type=ORN_*", "interventions": {"kind": "activate", "at": "0s", "cells": "cell_type=ORN_*", "rate_hz": 50}}
-    ).run(next(FOLDERS), report=False)
-    print(f"{run.summary['spikes']:,} spikes: written in {seconds(lambda: flyloop.write_report([run.folder])):.1f} s, {run.report.stat().st_size / 1e6:.1f} MB")
+    run = (
+        Experiment.load("track", connectome=source, duration="40s")
+        .with_settings(
+            {
+                "stimulable": "cell_type=ORN_*",
+                "interventions": {"kind": "activate", "at": "0s", "cells": "cell_type=ORN_*", "rate_hz": 50},
+            }
+        )
+        .run(next(FOLDERS), report=False)
+    )
+    print(
+        f"{run.summary['spikes']:,} spikes: written in {seconds(lambda: flyloop.write_report([run.folder])):.1f} s, "
+        f"{run.report.stat().st_size / 1e6:.1f} MB"
+    )
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.goto(run.report.as_uri())

@@ -1,7 +1,3 @@
-from .mock import MockBody as MockBody
-from .mujoco_body import MujocoBody as MujocoBody
-from .fly import Fly as Fly
-from .gymnasium_body import GymnasiumBody as GymnasiumBody
 from .arena import Arena as Arena
 from .arena import Ball as Ball
 from .arena import Bumps as Bumps
@@ -12,4 +8,8 @@ from .arena import Speaker as Speaker
 from .arena import Target as Target
 from .arena import TastePatch as TastePatch
 from .arena import Wall as Wall
+from .fly import Fly as Fly
+from .gymnasium_body import GymnasiumBody as GymnasiumBody
+from .mock import MockBody as MockBody
+from .mujoco_body import MujocoBody as MujocoBody
 from .neuromechfly import NeuroMechFly as NeuroMechFly

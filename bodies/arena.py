@@ -146,9 +146,11 @@ class Looming(Thing):
         velocity, contact_s = away * self.radius_mm / (self.radius_over_speed_ms * 1e-3), self.contact_at * TICK_S
         if self.receding:
             return Motion(start=tuple(touching), velocity=tuple(velocity), follows=True)
-        return Motion(start=tuple(touching + velocity * contact_s), velocity=tuple(-velocity), stop_s=contact_s, follows=True)
+        return Motion(
+            start=tuple(touching + velocity * contact_s), velocity=tuple(-velocity), stop_s=contact_s, follows=True
+        )
 
-    add_geoms = Ball.add_geoms  # type: ignore[assignment]
+    add_geoms = Ball.add_geoms
 
 
 @description
@@ -273,9 +275,15 @@ class Arena:
         """Add the floor, the sky and the objects. Those with a place become mocap bodies, in order."""
         sky, tiles = mujoco.mjtTexture.mjTEXTURE_SKYBOX, mujoco.mjtTexture.mjTEXTURE_2D
         gradient, checker = mujoco.mjtBuiltin.mjBUILTIN_GRADIENT, mujoco.mjtBuiltin.mjBUILTIN_CHECKER
-        spec.add_texture(name="sky", type=sky, builtin=gradient, rgb1=(0.45, 0.65, 0.95), rgb2=(1, 1, 1), width=32, height=192)
-        spec.add_texture(name="tiles", type=tiles, builtin=checker, rgb1=(0.8, 0.8, 0.76), rgb2=(0.7, 0.7, 0.66), width=64, height=64)
-        spec.add_material(name="floor", texrepeat=(0.25, 0.25), texuniform=True).textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = "tiles"
+        spec.add_texture(
+            name="sky", type=sky, builtin=gradient, rgb1=(0.45, 0.65, 0.95), rgb2=(1, 1, 1), width=32, height=192
+        )
+        spec.add_texture(
+            name="tiles", type=tiles, builtin=checker, rgb1=(0.8, 0.8, 0.76), rgb2=(0.7, 0.7, 0.66), width=64, height=64
+        )
+        spec.add_material(name="floor", texrepeat=(0.25, 0.25), texuniform=True).textures[
+            mujoco.mjtTextureRole.mjTEXROLE_RGB
+        ] = "tiles"
         _add(spec.worldbody, name="floor", type=_Geom.mjGEOM_PLANE, size=(0, 0, 4), material="floor", solid=True)
         for thing in self.objects:
             thing.add_geoms(spec, spec.worldbody.add_body(mocap=True) if thing.motion(0) else spec.worldbody)

@@ -43,5 +43,18 @@ class Eye:
     def look(self, position: np.ndarray, rotation: np.ndarray) -> np.ndarray:
         """The geoms' poses must be up to date."""
         origin, rays = position + rotation @ self._offset_mm, (self._directions @ rotation.T).ravel()
-        mujoco.mj_multiRay(self._model, self._data, origin, rays, _ONLY_SEEN, True, -1, self._geoms, self._distances, None, len(self._geoms), _RANGE_MM)
+        mujoco.mj_multiRay(
+            self._model,
+            self._data,
+            origin,
+            rays,
+            _ONLY_SEEN,
+            True,
+            -1,
+            self._geoms,
+            self._distances,
+            None,
+            len(self._geoms),
+            _RANGE_MM,
+        )
         return self._brightness.take(self._geoms)

@@ -24,7 +24,9 @@ class Fly(WalkerSpec):
 
     def build(self, seed: int) -> Walker:
         timestep_s = math.gcd(self.period, _TIMESTEP_TICKS) * TICK_S
-        return Walker(_anatomy(self.arena, timestep_s), self, seed, gait.control, gait.resting_gait(self.period * TICK_S))
+        return Walker(
+            _anatomy(self.arena, timestep_s), self, seed, gait.control, gait.resting_gait(self.period * TICK_S)
+        )
 
 
 @functools.lru_cache(8)  # flies that differ only in their seed share a model
@@ -91,6 +93,8 @@ def _add_joint(spec: mujoco.MjSpec, body: mujoco.MjsBody, name: str, axis: tuple
     spec.add_actuator(name=name, target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT).set_to_position(kp=200)
 
 
-def _capsule(body: mujoco.MjsBody, start: object, end: object, radius: float, micrograms: float, **geom: object) -> None:
+def _capsule(
+    body: mujoco.MjsBody, start: object, end: object, radius: float, micrograms: float, **geom: object
+) -> None:
     shape = {"type": _Geom.mjGEOM_CAPSULE, "fromto": np.r_[start, end], "size": (radius, 0, 0), "rgba": _TAN}
     body.add_geom(mass=micrograms * _MICROGRAM, **shape | geom)

@@ -60,7 +60,9 @@ def control(commands: np.ndarray, gait: np.ndarray, ctrl: np.ndarray) -> None:
         along, lift = _step_cycle((gait[PHASE] + 0.5 * (leg % 2)) % 1)
         stride_s = along * DUTY / STEP_HZ
         z = FOOT_RADIUS_MM - HEIGHT_MM + vigour * lift - JUMP_MM * push
-        ctrl[3 * leg], ctrl[3 * leg + 1], ctrl[3 * leg + 2] = _reach(leg, x + stride_s * (speed - turn * y), y + stride_s * turn * x, z)
+        ctrl[3 * leg], ctrl[3 * leg + 1], ctrl[3 * leg + 2] = _reach(
+            leg, x + stride_s * (speed - turn * y), y + stride_s * turn * x, z
+        )
     ctrl[18] = PROBOSCIS_MM * gait[PROBOSCIS]
 
 

@@ -35,13 +35,18 @@ class Player:
     def __init__(self, env: gymnasium.Env, seed: int):
         actions, observations = env.action_space, gymnasium.spaces.flatten_space(env.observation_space)
         if not isinstance(actions, Box | Discrete) or not isinstance(observations, Box):
-            raise InputError(f"env: actions must be a Box or Discrete, and observations of a fixed size; not {actions}.")
+            raise InputError(
+                f"env: actions must be a Box or Discrete, and observations of a fixed size; not {actions}."
+            )
         self.env, self._actions = env, actions
         self.commands = {f"action[{k}]": 0.0 for k in range(gymnasium.spaces.flatdim(actions))}
         self.signals = {"observation": Signal(observations.shape, recorded=False)}
         self._items = {f"observation[{k}]": k for k in range(observations.shape[0])}
         few = len(self._items) <= 64
-        self.signals |= {name: Signal((), float(observations.low[k]), float(observations.high[k]), few) for name, k in self._items.items()}
+        self.signals |= {
+            name: Signal((), float(observations.low[k]), float(observations.high[k]), few)
+            for name, k in self._items.items()
+        }
         self._scores = {"reward": 0.0, "episode": 0.0, "episode_return": 0.0}
         self.signals |= dict.fromkeys(self._scores, Signal())
         self._see(env.reset(seed=seed)[0])
@@ -65,7 +70,11 @@ class Player:
             scores["reward"] = float(reward)
             scores["episode_return"] += float(reward)
             if terminated or truncated:
-                observation, scores["episode"], scores["episode_return"] = self.env.reset()[0], scores["episode"] + 1, 0.0
+                observation, scores["episode"], scores["episode_return"] = (
+                    self.env.reset()[0],
+                    scores["episode"] + 1,
+                    0.0,
+                )
             self._see(observation)
 
     def get_state(self) -> State:

@@ -38,7 +38,9 @@ class PointMass:
         spec, force = self._spec, commands.item() + self._push
         step_s = spec.period * TICK_S
         for _ in range(periods):
-            self.velocity += step_s * (force - spec.damping * self.velocity - spec.stiffness * self.position) / spec.mass
+            self.velocity += (
+                step_s * (force - spec.damping * self.velocity - spec.stiffness * self.position) / spec.mass
+            )
             self.position += step_s * self.velocity
             self._tick += spec.period
             if not math.isfinite(self.position):

@@ -29,7 +29,9 @@ class NeuroMechFly(WalkerSpec):
 
     def build(self, seed: int) -> Walker:
         anatomy, steps, swing = _load(self.arena, math.gcd(self.period, _TIMESTEP_TICKS) * TICK_S)
-        return StickyWalker(anatomy, self, seed, functools.partial(_control, steps, swing), gait.resting_gait(self.period * TICK_S))
+        return StickyWalker(
+            anatomy, self, seed, functools.partial(_control, steps, swing), gait.resting_gait(self.period * TICK_S)
+        )
 
 
 class StickyWalker(Walker):
@@ -56,7 +58,9 @@ def _load(arena: Arena, timestep_s: float) -> tuple[Anatomy, np.ndarray, np.ndar
     spec.visual.global_.offwidth, spec.visual.global_.offheight, spec.visual.map.znear = 640, 480, 0.01
     model = spec.compile()
 
-    leg_of_geom = np.array([_LEGS.index(name) if (name := model.body(k).name[:2]) in _LEGS else -1 for k in model.geom_bodyid])
+    leg_of_geom = np.array(
+        [_LEGS.index(name) if (name := model.body(k).name[:2]) in _LEGS else -1 for k in model.geom_bodyid]
+    )
     joints = model.jnt_qposadr[model.actuator_trnid[: steps.shape[1], 0]]
     start = model.qpos0.copy()
     start[:3], start[joints] = (0.5, 0, 1.25), steps[_SAMPLES // 2]

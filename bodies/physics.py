@@ -60,7 +60,11 @@ class Physics:
         return mujoco.MjData(self.model)
 
     def apply_forces(self, forces: Sequence[tuple[str | None, Sequence[float]]], only_check: bool = False) -> None:
-        parts = {self.model.body(k).name: k for k in range(1, self.model.nbody) if self.model.body_weldid[k] and self.model.body_mocapid[k] < 0}
+        parts = {
+            self.model.body(k).name: k
+            for k in range(1, self.model.nbody)
+            if self.model.body_weldid[k] and self.model.body_mocapid[k] < 0
+        }
         total = np.zeros((self.model.nbody, 3))
         for part, force in forces:
             if len(force) != 3:
@@ -86,7 +90,10 @@ class Physics:
     @functools.cached_property
     def provenance(self) -> dict[str, str]:
         """Bits differ between MuJoCo's versions, so a run resumes only on its own."""
-        return {"MuJoCo version": mujoco.__version__, "compiled model": hashlib.sha256(model_bytes(self.model)).hexdigest()}
+        return {
+            "MuJoCo version": mujoco.__version__,
+            "compiled model": hashlib.sha256(model_bytes(self.model)).hexdigest(),
+        }
 
     def camera(self) -> mujoco.MjvCamera:
         camera = mujoco.MjvCamera()

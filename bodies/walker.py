@@ -51,7 +51,9 @@ def dress(spec: mujoco.MjSpec, thorax: mujoco.MjsBody, arena: Arena) -> None:
         geom.group = FLY if geom.group < 3 else geom.group
     arena.add_to(spec)
     sun = mujoco.mjtLightType.mjLIGHT_DIRECTIONAL
-    thorax.add_light(mode=mujoco.mjtCamLight.mjCAMLIGHT_TRACK, type=sun, pos=(-10, 8, 30), dir=(1, -0.8, -3), diffuse=(0.55,) * 3)
+    thorax.add_light(
+        mode=mujoco.mjtCamLight.mjCAMLIGHT_TRACK, type=sun, pos=(-10, 8, 30), dir=(1, -0.8, -3), diffuse=(0.55,) * 3
+    )
     spec.stat.extent, spec.visual.map.zfar, spec.visual.map.shadowclip = 20, 50, 1.5
     spec.visual.headlight.ambient, spec.visual.headlight.diffuse = (0.4,) * 3, (0.15,) * 3
     spec.visual.headlight.specular = (0, 0, 0)
@@ -96,7 +98,9 @@ class Walker(Physics):
         for axis, name in enumerate("xyz"):
             self.add_signal(f"{name}_mm", functools.partial(self._qpos.item, axis))
         self.add_signal("heading_rad", self._heading, _ANGLE)
-        self.add_signal("upright", lambda: 1 - 2 * (self._qpos.item(4) ** 2 + self._qpos.item(5) ** 2), Signal(low=-1.01, high=1.01))
+        self.add_signal(
+            "upright", lambda: 1 - 2 * (self._qpos.item(4) ** 2 + self._qpos.item(5) ** 2), Signal(low=-1.01, high=1.01)
+        )
         self.add_signal("speed_mm_s", lambda: math.hypot(*self.data.qvel[:2]), Signal(low=0, recorded=False))
         self.add_signal("proboscis_extension", lambda: self._anatomy.proboscis(self), Signal(low=0, high=1))
         for k, thing in enumerate(self._things):
@@ -112,8 +116,12 @@ class Walker(Physics):
 
         for name, side in SIDES.items():
             eye = Eye(self.model, self.data, side, tuple(np.add(_EYE_MM, self._anatomy.origin_mm)))
-            self.add_signal(f"eye_{name}", functools.partial(self._see, eye), Signal((721,), 0, 1, False, ray_angles(side)))
-            self.add_signal(f"vibration_{name}", functools.partial(self._hear, side), Signal(low=0, recorded=bool(among(Speaker))))
+            self.add_signal(
+                f"eye_{name}", functools.partial(self._see, eye), Signal((721,), 0, 1, False, ray_angles(side))
+            )
+            self.add_signal(
+                f"vibration_{name}", functools.partial(self._hear, side), Signal(low=0, recorded=bool(among(Speaker)))
+            )
             for odour in dict.fromkeys(source.odour for source in among(OdourSource)):
                 sources = [source for source in among(OdourSource) if source.odour == odour]
                 self.add_signal(f"{odour}_{name}", functools.partial(self._smell, sources, side), Signal(low=0))
@@ -139,7 +147,9 @@ class Walker(Physics):
     def _above_ground(self, forward_mm: float, left_mm: float) -> tuple[float, float]:
         heading, forward_mm = self._heading(), forward_mm + self._anatomy.origin_mm[0]
         cos, sin = math.cos(heading), math.sin(heading)
-        return self._qpos.item(0) + forward_mm * cos - left_mm * sin, self._qpos.item(1) + forward_mm * sin + left_mm * cos
+        return self._qpos.item(0) + forward_mm * cos - left_mm * sin, self._qpos.item(
+            1
+        ) + forward_mm * sin + left_mm * cos
 
     def _see(self, eye: Eye) -> np.ndarray:
         if self._posed_at != self.tick:  # poses are no part of the state, and the next step works them out anew
@@ -162,7 +172,9 @@ class Walker(Physics):
 
     def _taste(self, patches: list[TastePatch], taste: str) -> float:
         mouth = self._above_ground(*_MOUTH_MM)
-        return math.fsum(getattr(patch, taste) for patch in patches if math.dist(mouth, patch.position_mm) <= patch.radius_mm)
+        return math.fsum(
+            getattr(patch, taste) for patch in patches if math.dist(mouth, patch.position_mm) <= patch.radius_mm
+        )
 
     def ground_forces(self) -> np.ndarray:
         """The normal force on each leg, in µN."""

@@ -1,6 +1,6 @@
 from .linear import CountDecoder as CountDecoder
-from .linear import RateDecoder as RateDecoder
 from .linear import LinearDecoder as LinearDecoder
+from .linear import RateDecoder as RateDecoder
 from .linear import Weighted as Weighted
 from .steering import SteeringDecoder as SteeringDecoder
 from .trigger import TriggerDecoder as TriggerDecoder

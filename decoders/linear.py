@@ -70,7 +70,10 @@ class Levels(Filter):
     def __init__(self, spec: Bounded, commands: Sequence[str], weights: np.ndarray, keep: float, sources: np.ndarray):
         super().__init__(commands, weights, keep, sources)
         self._bias = spec.bias
-        self._low, self._high = -math.inf if spec.low is None else spec.low, math.inf if spec.high is None else spec.high
+        self._low, self._high = (
+            -math.inf if spec.low is None else spec.low,
+            math.inf if spec.high is None else spec.high,
+        )
 
     def decode(self, spikes: Events, tick: int) -> list[float]:
         return [min(max(self._bias + level, self._low), self._high) for level in self.update(spikes)]
@@ -114,7 +117,9 @@ class LinearDecoder(Bounded):
     tau_ms: Positive = 50.0
 
     def build(self, context: Context) -> Levels:
-        table = read_table(self.file, {"neuron": ID_COLUMNS, "command": ("command", "actuator"), "weight": ("weight", "gain")})
+        table = read_table(
+            self.file, {"neuron": ID_COLUMNS, "command": ("command", "actuator"), "weight": ("weight", "gain")}
+        )
         ids, names = table.integers("neuron"), table.text("command")
         if not len(ids):
             raise InputError(f"{self.file} has no rows.")

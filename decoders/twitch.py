@@ -38,7 +38,11 @@ class Twitches:
     def __init__(self, spec: TwitchDecoder, context: Context):
         columns = {"neuron": ID_COLUMNS} | {name: (name,) for name in ("actuator", "gain", "evidence", "citation")}
         table = read_table(spec.motor_map, columns, optional=("citation",))
-        ids, actuators, evidence = table.integers("neuron"), table.text("actuator"), list(map(str.casefold, table.text("evidence")))
+        ids, actuators, evidence = (
+            table.integers("neuron"),
+            table.text("actuator"),
+            list(map(str.casefold, table.text("evidence"))),
+        )
         if not len(ids):
             raise InputError(f"{spec.motor_map} has no rows.")
         citations = table.text("citation") if "citation" in table.headings else [""] * len(ids)
@@ -46,7 +50,9 @@ class Twitches:
             if kind not in EVIDENCE:
                 raise table.error(k, str(unknown("evidence", kind, EVIDENCE)))
             if kind == "unmapped":
-                raise table.error(k, f"the neuron {ids[k]} is unmapped, so it drives nothing. Map it or remove the row.")
+                raise table.error(
+                    k, f"the neuron {ids[k]} is unmapped, so it drives nothing. Map it or remove the row."
+                )
             if kind == "measured" and not citations[k]:
                 raise table.error(k, f"the link from {ids[k]} to {actuators[k]} is measured, so it needs a citation.")
         with blame(str(spec.motor_map)):

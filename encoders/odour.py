@@ -56,7 +56,9 @@ class OdourEncoder(EncoderSpec):
     def build(self, context: Context) -> Rates:
         responses, cells = odour_responses(self.odour, self.door), context.select(self.cells)
         # Receptor neurons are named ORN_DM1, and projection neurons DM1_lPN.
-        glomeruli = [name.removeprefix("ORN_").partition("_")[0] for name in context.graph.annotation("cell_type")[cells]]
+        glomeruli = [
+            name.removeprefix("ORN_").partition("_")[0] for name in context.graph.annotation("cell_type")[cells]
+        ]
         if not responses.keys() & set(glomeruli):
             raise InputError(f"cells: none is named after a glomerulus for which {self.odour} was measured.")
         require_one_or_each(context, self.signal, cells)

@@ -43,7 +43,9 @@ def finite(observe: Observe, signal: str) -> Any:
 def require_one_or_each(context: Context, signal: str, cells: np.ndarray) -> None:
     shape = context.signal(signal).shape
     if shape not in ((), (1,), cells.shape):
-        raise InputError(f"signal: {signal} has shape {shape}. It must be one number, or one for each of the {len(cells)} cells.")
+        raise InputError(
+            f"signal: {signal} has shape {shape}. It must be one number, or one for each of the {len(cells)} cells."
+        )
 
 
 @description
@@ -63,7 +65,9 @@ class RateEncoder(EncoderSpec):
 
     def _rates_hz(self, value: Any) -> Any:
         rates_hz = self.offset_hz + self.gain_hz * value
-        return min(max(rates_hz, 0.0), self.max_hz) if isinstance(rates_hz, float) else np.clip(rates_hz, 0, self.max_hz)
+        return (
+            min(max(rates_hz, 0.0), self.max_hz) if isinstance(rates_hz, float) else np.clip(rates_hz, 0, self.max_hz)
+        )
 
 
 @description
@@ -98,4 +102,9 @@ class ProprioceptionEncoder(EncoderSpec):
         rank, item = np.divmod(np.arange(len(cells)), n_items)
         width = (self.high - self.low) / np.bincount(item)[item]
         preferred = self.low + (rank + 0.5) * width
-        return Rates(context, cells, self.signal, lambda value: self.max_hz * np.exp(-(((np.take(value, item) - preferred) / width) ** 2)))
+        return Rates(
+            context,
+            cells,
+            self.signal,
+            lambda value: self.max_hz * np.exp(-(((np.take(value, item) - preferred) / width) ** 2)),
+        )

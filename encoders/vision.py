@@ -64,7 +64,10 @@ class ObjectRates(BothSides):
     def __init__(self, spec: ObjectEncoder, context: Context):
         super().__init__(spec, context)
         self._spec = spec
-        self._outward = [side * angles[:, 0] / math.radians(spec.full_at_deg) for side, angles in zip((1, -1), self.angles_rad, strict=True)]
+        self._outward = [
+            side * angles[:, 0] / math.radians(spec.full_at_deg)
+            for side, angles in zip((1, -1), self.angles_rad, strict=True)
+        ]
 
     def encode(self, observe: Observe, start: int, stop: int) -> Events:
         spec, rates_hz = self._spec, []
@@ -96,7 +99,9 @@ class LoomingRates(BothSides):
         self._spec, self._period_s = spec, spec.period * TICK_S
         self._share = 1 - math.exp(-self._period_s / (spec.tau_ms * 1e-3))
         azimuth, elevation = np.concatenate(self.angles_rad).T
-        self._rays = np.column_stack([np.cos(azimuth) * np.cos(elevation), np.sin(azimuth) * np.cos(elevation), np.sin(elevation)])
+        self._rays = np.column_stack(
+            [np.cos(azimuth) * np.cos(elevation), np.sin(azimuth) * np.cos(elevation), np.sin(elevation)]
+        )
         self._areas_sr, self._n_left = _solid_angles(self._rays, len(self.angles_rad[0])), len(self.angles_rad[0])
         self._size_deg, self._centre, self._speeds_deg_s = 0.0, np.zeros(3), np.zeros(2)
 
@@ -118,7 +123,11 @@ class LoomingRates(BothSides):
         return self.events(rate_hz * (left_sr >= right_sr), rate_hz * (right_sr >= left_sr), start, stop)
 
     def get_state(self) -> State:
-        return {"size_deg": np.array(self._size_deg), "centre": self._centre.copy(), "speeds_deg_s": self._speeds_deg_s.copy()}
+        return {
+            "size_deg": np.array(self._size_deg),
+            "centre": self._centre.copy(),
+            "speeds_deg_s": self._speeds_deg_s.copy(),
+        }
 
     def set_state(self, state: State) -> None:
         self._size_deg = float(state["size_deg"])

@@ -34,7 +34,9 @@ def make_brain(loop: "Loop") -> Backend:
     if experiment.control == "bypass":
         with blame("control bypass"):
             return Relay(loop)
-    return experiment.make_brain(_shuffled(graph, experiment.seed) if experiment.control == "shuffled" else graph, loop.driven)
+    return experiment.make_brain(
+        _shuffled(graph, experiment.seed) if experiment.control == "shuffled" else graph, loop.driven
+    )
 
 
 @functools.lru_cache(1)  # forks would otherwise shuffle again
@@ -50,7 +52,9 @@ def rewire_senses(loop: "Loop", senses: list[Sense]) -> "Loop | None":
         swapped: list[Selection] = []
         for sense in senses:
             with blame(f"control mirrored: encoders: {sense.name}"):
-                sense.part = experiment.encoders[sense.name].build(attrs.evolve(loop.context(sense.name), swapped=swapped))
+                sense.part = experiment.encoders[sense.name].build(
+                    attrs.evolve(loop.context(sense.name), swapped=swapped)
+                )
                 if not np.isin(sense.part.targets, loop.driven).all():
                     raise InputError("its cells on the other side are not driven. List them under stimulable.")
         if not swapped:
@@ -59,7 +63,9 @@ def rewire_senses(loop: "Loop", senses: list[Sense]) -> "Loop | None":
         return None
     from .poisson import derive_seed
 
-    donor = experiment.with_settings({"control": None, "seed": derive_seed("replay", experiment.seed), "interventions": ()}).build()
+    donor = experiment.with_settings(
+        {"control": None, "seed": derive_seed("replay", experiment.seed), "interventions": ()}
+    ).build()
     for sense in senses:
         sense.part = Replay(donor, next(other for other in donor._senses if other.name == sense.name))
     return donor
@@ -85,12 +91,17 @@ class Relay:
         names, side_of = loop.graph.labels("side")
         inputs, outputs = (
             np.unique(np.concatenate([np.zeros(0, int), *groups]))
-            for groups in ([each.targets for each in loop.encoders.values()], [each.sources for each in loop.decoders.values()])
+            for groups in (
+                [each.targets for each in loop.encoders.values()],
+                [each.sources for each in loop.decoders.values()],
+            )
         )
         self._n_inputs = np.bincount(side_of[inputs], minlength=len(names))
         self._side_of = np.full(loop.graph.n_neurons, -1)
         self._side_of[inputs] = side_of[inputs]
-        self._outputs = {side: outputs[side_of[outputs] == side] for side in np.intersect1d(side_of[inputs], side_of[outputs])}
+        self._outputs = {
+            side: outputs[side_of[outputs] == side] for side in np.intersect1d(side_of[inputs], side_of[outputs])
+        }
         if not self._outputs or loop.experiment.model.input_kind == "current":
             raise InputError("it needs spiking input, and input and readout cells that share a side.")
         self._received = np.zeros(len(names), np.int64)
@@ -106,7 +117,9 @@ class Relay:
         for side, cells in self._outputs.items() if len(events) else ():
             ticks = events.ticks[self._side_of[events.neurons] == side]
             owed = (self._received[side] + np.arange(len(ticks) + 1)) * len(cells) // self._n_inputs[side]
-            keys.append(np.repeat(ticks, np.diff(owed)) * self._n_neurons + cells[np.arange(owed[0], owed[-1]) % len(cells)])
+            keys.append(
+                np.repeat(ticks, np.diff(owed)) * self._n_neurons + cells[np.arange(owed[0], owed[-1]) % len(cells)]
+            )
             self._received[side] += len(ticks)
         self.tick = tick
         return Events(*np.divmod(np.sort(np.concatenate(keys)), self._n_neurons))

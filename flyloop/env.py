@@ -13,7 +13,7 @@ from .connectomes.selection import Selection, SelectionLike
 from .errors import DivergedError, InputError, UnavailableError, blame, needs_extra, unknown
 from .events import Events
 from .experiment import Experiment
-from .fields import Positive, description
+from .fields import Positive, description, structure
 from .loop import Loop
 from .ports import Context, DecoderSpec, EncoderSpec, Observe, Stateless
 
@@ -65,7 +65,10 @@ class Commander(Stateless):
         self._ranges = list(ranges.values())
 
     def decode(self, spikes: Events, tick: int) -> list[float]:
-        return [(low + high + value * (high - low)) / 2 for value, (low, high) in zip(self.action.tolist(), self._ranges, strict=True)]
+        return [
+            (low + high + value * (high - low)) / 2
+            for value, (low, high) in zip(self.action.tolist(), self._ranges, strict=True)
+        ]
 
 
 class Window:
@@ -120,14 +123,17 @@ class LoopEnv(gymnasium.Env):
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise unknown("render_mode", render_mode, self.metadata["render_modes"])
         experiment = experiment if isinstance(experiment, Experiment) else Experiment.load(experiment)
-        experiment = experiment.with_settings({**({} if connectome is None else {"connectome": connectome}), **(settings or {})})
+        experiment = experiment.with_settings(
+            {**({} if connectome is None else {"connectome": connectome}), **(settings or {})}
+        )
         if AGENT in experiment.encoders | experiment.decoders:
             raise InputError(f"the experiment has a part named {AGENT!r}, a name that the env needs. Rename it.")
         agent: dict[str, Any] = {}
         if stimulate:
-            agent[f"encoders.{AGENT}"] = AgentInput(groups=stimulate, max_rate_hz=max_rate_hz, period=period, latency=latency)  # type: ignore[arg-type]
+            keys = {"groups": stimulate, "max_rate_hz": max_rate_hz, "period": period, "latency": latency}
+            agent[f"encoders.{AGENT}"] = structure(keys, AgentInput)
         if command:
-            agent[f"decoders.{AGENT}"] = AgentCommands(ranges=command, period=period)  # type: ignore[arg-type]
+            agent[f"decoders.{AGENT}"] = structure({"ranges": command, "period": period}, AgentCommands)
         self.experiment, self.render_mode = experiment.with_settings(agent), render_mode
         self.loop = self.experiment.build()
         self._period, self._reward, self._terminated = int(Duration(period)), reward, terminated
@@ -141,8 +147,14 @@ class LoopEnv(gymnasium.Env):
         if render_mode and not hasattr(self.loop.body, "render"):
             raise UnavailableError("this body cannot be drawn.")
 
-    def _set_up_observation(self, observe: Sequence[str] | Mapping[str, Bounds | None], rates: Mapping[str, Any]) -> None:
-        given = observe if isinstance(observe, Mapping) else dict.fromkeys([observe] if isinstance(observe, str) else observe)
+    def _set_up_observation(
+        self, observe: Sequence[str] | Mapping[str, Bounds | None], rates: Mapping[str, Any]
+    ) -> None:
+        given = (
+            observe
+            if isinstance(observe, Mapping)
+            else dict.fromkeys([observe] if isinstance(observe, str) else observe)
+        )
         self._signals: list[tuple[str, int | slice]] = []
         bounds: list[Bounds] = []
         for name, own in given.items():
@@ -165,7 +177,9 @@ class LoopEnv(gymnasium.Env):
         super().reset(seed=seed)
         if options:
             raise InputError("reset takes no options.")
-        self.loop = self.experiment.with_settings({"seed": int(self.np_random.integers(2**31)) if seed is None else seed}).build()
+        self.loop = self.experiment.with_settings(
+            {"seed": int(self.np_random.integers(2**31)) if seed is None else seed}
+        ).build()
         self._refusal = ""
         return self._observation(), {"tick": 0}
 

@@ -87,6 +87,11 @@ def _converter(field: attrs.Attribute) -> Callable[[Any], Any]:
     return convert
 
 
+def keys_of(cls: Any) -> dict[str, Any]:
+    """A description's fields, by name."""
+    return attrs.fields_dict(cls)
+
+
 def structure(value: Any, kind: Any) -> Any:
     """`value`, from TOML, JSON or Python, as the type `kind`."""
     return _CONVERTER.structure(value, kind)
@@ -150,7 +155,7 @@ def _table(value: Any, cls: Any) -> Any:
         if "kind" not in given:
             raise InputError(f"kind is missing. Known: {', '.join(cls.kinds())}.")
         cls = load_plugin(cls.kinds(), "kind", given.pop("kind"))
-    fields = attrs.fields_dict(cls)
+    fields = keys_of(cls)
     for key in given:
         if key not in fields:
             raise unknown("key", key, fields)
@@ -162,7 +167,7 @@ def _table(value: Any, cls: Any) -> Any:
 
 def _plain_table(value: Any) -> dict:
     kind = {"kind": kind_of(value)} if isinstance(value, Plugin) else {}
-    return kind | {name: unstructure(getattr(value, name)) for name in attrs.fields_dict(type(value))}
+    return kind | {name: unstructure(getattr(value, name)) for name in keys_of(type(value))}
 
 
 def _is_table(kind: Any) -> bool:

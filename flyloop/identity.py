@@ -15,7 +15,7 @@ _INCIDENTAL = ("name", "connectome", "backend", "duration", "record", "measures"
 
 def identity_of(loop: "Loop") -> dict[str, Any]:
     """A part that reads a file, or rests on a library whose bits may change, says so in its `provenance`."""
-    parts = {"body": loop.body} | loop.encoders | loop.decoders
+    parts: dict[str, Any] = {"body": loop.body} | loop.encoders | loop.decoders
     cells = {f"to {name}": encoder.targets for name, encoder in loop.encoders.items()}
     cells |= {f"from {name}": decoder.sources for name, decoder in loop.decoders.items()}
     return {

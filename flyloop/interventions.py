@@ -109,7 +109,9 @@ class Push(Intervention):
     def check(self, experiment: "Experiment") -> None:
         for field in ("at", "duration"):
             with blame(field):
-                require_multiple(getattr(self, field), experiment.body.period, "the body's period", least=int(field != "at"))
+                require_multiple(
+                    getattr(self, field), experiment.body.period, "the body's period", least=int(field != "at")
+                )
 
     def add_to(self, effects: Effects, loop: "Loop") -> None:
         if not hasattr(loop.body, "apply_forces"):

@@ -21,7 +21,12 @@ def usable_cores() -> int:
 
 
 def run_jobs(
-    work: Callable[[Job], Any], jobs: Iterable[Job], *, workers: int | None = None, processes: bool = False, dask: Any = None
+    work: Callable[[Job], Any],
+    jobs: Iterable[Job],
+    *,
+    workers: int | None = None,
+    processes: bool = False,
+    dask: Any = None,
 ) -> Iterator[tuple[Job, Any]]:
     """Yield each job as it ends, with its result or the exception that it raised.
 

@@ -29,7 +29,8 @@ class Loop:
 
     def __init__(self, experiment: Experiment):
         self.experiment, self.schedule, self.graph = experiment, experiment.schedule, experiment.graph
-        self.tick = 0
+        self.tick = self._boundary = self._horizon = self._body_periods = 0
+        self._body_period, self._changes = self.schedule.body_period, list[int]()  # when interventions start or end
         with blame("body"):
             self.body = experiment.body.build(experiment.seed)
         self._commands = np.array(list(self.body.commands.values()), float)
@@ -39,7 +40,9 @@ class Loop:
             self._readouts.append(self._readout(name))
         with blame("stimulable"):
             stimulable = [self.graph.select(cells) for cells in experiment.stimulable]
-        self.driven = np.unique(np.concatenate([NO_EVENTS.neurons, *(e.targets for e in self.encoders.values()), *stimulable]))
+        self.driven = np.unique(
+            np.concatenate([NO_EVENTS.neurons, *(e.targets for e in self.encoders.values()), *stimulable])
+        )
         self.brain: Backend = controls.make_brain(self)
         self.donor = controls.rewire_senses(self, self._senses)
         self.heard = NO_EVENTS  # the last call's spikes, less those fired while silenced
@@ -201,7 +204,7 @@ class Loop:
     def _resume_at(self, tick: int) -> None:
         """Work out all that follows from the tick. Treating it as a boundary is harmless if it is none."""
         self.tick = self._boundary = self._horizon = tick
-        self._body_period, self._is_whole = self.schedule.body_period, True
+        self._is_whole = True
         self._changes = sorted({int(t) for each in self.experiment.interventions for t in each.ticks if t >= tick})
         self._take_effect(self._effects_at(tick - 1), push=False)
 
@@ -213,7 +216,7 @@ class Loop:
     def _channels(self) -> dict[str, Channel]:
         quoted = json.dumps  # so that no name is the start of another
         senses = {f"encoders/{quoted(sense.name)}": sense for sense in self._senses}
-        return {f"decoders/{quoted(readout.name)}": readout for readout in self._readouts} | senses
+        return {**senses, **{f"decoders/{quoted(readout.name)}": readout for readout in self._readouts}}
 
     def get_state(self) -> State:
         """Everything that changes as the loop runs. A part that cannot save its state is an error."""
@@ -273,7 +276,10 @@ class Loop:
         spikes_at = body_at = None
         while original.tick < self._checked(until) and None in (spikes_at, body_at):
             stop = min(until, next_multiple(original.tick + 1, self._body_period))
-            keys = [each.ticks * self.graph.n_neurons + each.neurons for each in (original.advance_to(stop), fork.advance_to(stop))]
+            keys = [
+                each.ticks * self.graph.n_neurons + each.neurons
+                for each in (original.advance_to(stop), fork.advance_to(stop))
+            ]
             if spikes_at is None and not np.array_equal(*keys):
                 spikes_at = int(np.setxor1d(keys[0], keys[1])[0]) // self.graph.n_neurons
             if body_at is None and any(original.body.observe(name) != fork.body.observe(name) for name in signals):

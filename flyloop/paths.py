@@ -8,7 +8,7 @@ from pathlib import Path
 
 import platformdirs
 
-_base: ContextVar[Path] = ContextVar("base", default=Path())  # noqa: B039  (a Path is immutable)
+_base: ContextVar[Path] = ContextVar("base", default=Path())
 
 
 def cache_folder() -> Path:

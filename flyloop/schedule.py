@@ -56,7 +56,10 @@ class Schedule:
         rows: list[tuple[str, ...]] = [("step", "part", "period", "latency")]
         for step, kind, timings in (("2", "decoder", self.decoders), ("3", "encoder", self.encoders)):
             rows += [(step, f"{kind} {name}", *map(format_ticks, timing)) for name, timing in timings.items()]
-        rows += [("4", "brain", format_ticks(1), format_ticks(self.input_phase)), ("4", "body", format_ticks(self.body_period), "")]
+        rows += [
+            ("4", "brain", format_ticks(1), format_ticks(self.input_phase)),
+            ("4", "body", format_ticks(self.body_period), ""),
+        ]
         lines = [aligned(rows)]
         for encoder in self.encoders:
             for decoder in self.decoders:

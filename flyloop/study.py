@@ -15,7 +15,7 @@ from .connectomes.edits import Edit
 from .connectomes.graph import Connectome
 from .connectomes.loading import Source
 from .errors import InputError, MissingFileError, blame, unknown
-from .fields import Plugin, Seed, description, installed, kind_of, load_plugin, structure, unstructure
+from .fields import Plugin, Seed, description, installed, keys_of, kind_of, load_plugin, structure, unstructure
 from .measures import Measure
 from .paths import paths_from
 from .ports import Backend, ModelSpec
@@ -104,7 +104,7 @@ class Study:
 
     def to_dict(self, *, only: tuple[str, ...] = (), without: tuple[str, ...] = ()) -> dict[str, Any]:
         """Every key with its value, fit for JSON. A graph that was made in memory goes to the cache."""
-        table = {name: getattr(self, name) for name in only or attrs.fields_dict(type(self)) if name not in without}
+        table = {name: getattr(self, name) for name in only or keys_of(type(self)) if name not in without}
         if isinstance(graph := table.get("connectome"), Connectome):
             table["connectome"] = graph.source or {"source": str(graph.stored_in)}
         return json.loads(json.dumps(unstructure(table), default=repr))
@@ -116,7 +116,11 @@ def find_toml(source: str | Path) -> Path:
         return built_in[str(source)]
     path = Path(source).expanduser().absolute()
     if not path.is_file():
-        raise MissingFileError(f"there is no file {path}.") if path.suffix else unknown("experiment", str(source), built_in)
+        raise (
+            MissingFileError(f"there is no file {path}.")
+            if path.suffix
+            else unknown("experiment", str(source), built_in)
+        )
     return path
 
 
@@ -126,7 +130,9 @@ def read_toml(path: Path) -> dict[str, Any]:
     except UnicodeError:
         raise InputError("is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f'is not valid TOML: {error}. Text and durations go in quotes, as in period = "1ms".') from None
+        raise InputError(
+            f'is not valid TOML: {error}. Text and durations go in quotes, as in period = "1ms".'
+        ) from None
 
 
 def _assigned(table: Any, path: list[str], value: Any) -> Any:
@@ -145,6 +151,6 @@ def _assigned(table: Any, path: list[str], value: Any) -> Any:
         values = ((field, getattr(table, field.name)) for field in attrs.fields(type(table)))
         table = kind | {f.name: v for f, v in values if not (type(v) is type(f.default) and v == f.default)}
     elif isinstance(table, str | Path):
-        table = {"source" if path[0] in attrs.fields_dict(Source) else "kind": table}
+        table = {"source" if path[0] in keys_of(Source) else "kind": table}
     table = dict(table) if isinstance(table, Mapping) else {}
     return table | {path[0]: _assigned(table.get(path[0]), path[1:], value)}

@@ -59,7 +59,10 @@ class PointMass(Task):
     """The agent stimulates LC10a, so that the descending neurons push a point mass to the origin."""
 
     def arguments(self) -> dict[str, Any]:
-        inputs = [{"cells": f"cell_type=DNa02,side={side}", "weight": sign * 0.05} for side, sign in (("left", 1), ("right", -1))]
+        inputs = [
+            {"cells": f"cell_type=DNa02,side={side}", "weight": sign * 0.05}
+            for side, sign in (("left", 1), ("right", -1))
+        ]
         experiment = Experiment.of(
             {
                 "duration": "3s",
@@ -68,4 +71,8 @@ class PointMass(Task):
             }
         )
         goal = {"reward": near_the_origin, "terminated": has_left_the_track}
-        return goal | {"experiment": experiment, "stimulate": _LC10A, "observe": {"position": (-2.5, 2.5), "velocity": (-10, 10)}}
+        return goal | {
+            "experiment": experiment,
+            "stimulate": _LC10A,
+            "observe": {"position": (-2.5, 2.5), "velocity": (-10, 10)},
+        }

@@ -26,7 +26,12 @@ def _run_cases(backend: Any, reference: Any) -> Iterator[dict[str, Any]]:
             row = {"model": case.model.semantics, "case": case.name}
             spikes, sha256 = outcome = case.run(backend)
             pinned = sha256 == case.sha256 if case.sha256 else None
-            yield row | {"spikes": spikes, "equals_reference": outcome == case.run(reference), "equals_pinned": pinned, "sha256": sha256}
+            yield row | {
+                "spikes": spikes,
+                "equals_reference": outcome == case.run(reference),
+                "equals_pinned": pinned,
+                "sha256": sha256,
+            }
 
 
 def hardware() -> dict[str, Any]:

@@ -15,4 +15,4 @@ def mul(a: Real, b: Real) -> Real:
 
 def where(condition: Any, if_true: Real, if_false: Real) -> Real:
     """A choice without a branch, so that it works on a vector of cells."""
-    return np.where(condition, if_true, if_false)[()]
+    return np.asarray(np.where(condition, if_true, if_false))[()]

@@ -9,7 +9,9 @@ MAX_AMOUNT = 1e6
 _LARGEST = float(np.finfo(np.float64).max)
 
 
-def admitted(events: Events, start: int, stop: int, is_driven: np.ndarray, *, signed: bool, summed: bool = False) -> Events:
+def admitted(
+    events: Events, start: int, stop: int, is_driven: np.ndarray, *, signed: bool, summed: bool = False
+) -> Events:
     """A copy of `events` by (tick, neuron) with one amount each, or an error that names the first bad one."""
     if not isinstance(events, Events):
         raise InputError(f"input must be Events(ticks, neurons), not {type(events).__name__}.")

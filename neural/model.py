@@ -39,7 +39,7 @@ class Plan:
     Cells that affect each other without a delay are `coupled`. They get the first columns of `cells`, in
     order, and two more methods run around each tick: `before_tick(team, cells, free_at, silenced, tick)` and
     `after_tick(team, cells, silenced, spikes)`. A team of threads runs them: each takes the items
-    `range(team.lane, n, team.size)`, and `team.wait()` lets all catch up. They may write to the kernel's arrays
+    `team.share(n)` of n, and `team.wait()` lets all catch up. They may write to the kernel's arrays
     that are named in the model's state or in `scratch`, of which each runtime has its own.
     """
 
@@ -53,7 +53,7 @@ class Plan:
     # Fields that are only multiplied by a factor while the cell is left alone, and the magnitudes that they
     # are ever added to, weights apart. Where those dwarf them, the CPU need not compute with subnormals.
     fading: Mapping[str, Any] = attrs.field(factory=dict)
-    fading_beside: tuple[float, ...] = ()
+    fading_beside: tuple[Any, ...] = ()
 
 
 @description

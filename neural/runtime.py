@@ -233,7 +233,7 @@ class Runtime:
         raise NotImplementedError
 
     def _run(self, stop: int, inputs: Events) -> Events:
-        """Move `self.tick` to `stop`, or at least towards it. `inputs` are by (tick, neuron), and may reach outside that."""
+        """Move `self.tick` to `stop`, or towards it. `inputs` are by (tick, neuron), and may reach further."""
         raise NotImplementedError
 
     def _refractory_ticks(self) -> np.ndarray:

@@ -3,9 +3,9 @@
 import importlib.util
 
 import numpy as np
+from flyloop.neural import CpuRuntime, GpuRuntime, ReferenceRuntime
 
 from flyloop import Connectome, Events, Experiment, digest
-from flyloop.neural import CpuRuntime, GpuRuntime, ReferenceRuntime
 
 HAS_GPU = bool(importlib.util.find_spec("numba_cuda")) and importlib.import_module("numba.cuda").is_available()
 RUNTIMES = [ReferenceRuntime, CpuRuntime, *[GpuRuntime] * HAS_GPU]
@@ -23,7 +23,12 @@ def mock_experiment(**settings):
     }
     inputs = [{"cells": f"cell_type=DNa02,side={side}", "weight": w} for side, w in (("left", -0.2), ("right", 0.2))]
     decoders = {"motor": {"kind": "rate", "command": "force", "inputs": inputs}}
-    keys = {"duration": "0.5s", "body": {"kind": "mock", "position": 1, "damping": 3}, "encoders": encoders, "decoders": decoders}
+    keys = {
+        "duration": "0.5s",
+        "body": {"kind": "mock", "position": 1, "damping": 3},
+        "encoders": encoders,
+        "decoders": decoders,
+    }
     return Experiment.of(keys).with_settings(settings)
 
 

@@ -20,7 +20,12 @@ def check_escape(summary, graph, seeds):
         return summary("escape", settings)["height_before_contact_mm"] > 1.3
 
     for ratio_ms, drive, seed in itertools.product((10, 20, 40, 80), (0, 1), seeds):
-        settings = {"connectome": graph, "seed": seed, f"{THING}.radius_over_speed_ms": ratio_ms, "body.drive": (drive, drive)}
+        settings = {
+            "connectome": graph,
+            "seed": seed,
+            f"{THING}.radius_over_speed_ms": ratio_ms,
+            "body.drive": (drive, drive),
+        }
         assert jumps(settings), settings
         assert summary("escape", settings | {f"{THING}.receding": True})["giant_fibre_first_s"] is None, settings
         assert not jumps(settings | {"interventions": {"kind": "silence", "at": "0s", "cells": "cell_type=DNp01"}})
@@ -50,13 +55,21 @@ def test_feed(summary, seed, y_mm):
 
 @pytest.mark.parametrize("seed", range(2))
 def test_reflex(summary, seed):
-    errors = [summary("reflex", {"seed": seed, "decoders.muscle.latency": f"{ms}ms"})["lean_deg"] for ms in (0, 80, 160)]
+    errors = [
+        summary("reflex", {"seed": seed, "decoders.muscle.latency": f"{ms}ms"})["lean_deg"] for ms in (0, 80, 160)
+    ]
     assert errors[0] < 2 < errors[1] < errors[2] > 15
-    assert all(summary("reflex", {"seed": seed, "control": control})["lean_deg"] > 30 for control in ("open-loop", "mirrored"))
+    assert all(
+        summary("reflex", {"seed": seed, "control": control})["lean_deg"] > 30 for control in ("open-loop", "mirrored")
+    )
 
 
 @pytest.mark.parametrize("seed", range(2))
 def test_song(summary, seed):
     assert summary("song", {"seed": seed})["bearing_error_deg"] < 10
-    for control in ({"control": "open-loop"}, {"control": "mirrored"}, *({f"{THING}.pulse_hz": hz} for hz in (14, 20, 40, 56))):
+    for control in (
+        {"control": "open-loop"},
+        {"control": "mirrored"},
+        *({f"{THING}.pulse_hz": hz} for hz in (14, 20, 40, 56)),
+    ):
         assert summary("song", {"seed": seed} | control)["bearing_error_deg"] > 60

@@ -22,12 +22,16 @@ def imports(folder):
                 package = file.relative_to(ROOT).parts[: -node.level] if node.level else ()
                 assert package or not node.level, f"{file} reaches out of its folder"
                 if folder == "flyloop" or not node.level:
-                    yield from ((file, ".".join(filter(None, (*package, node.module))), alias.name) for alias in node.names)
+                    yield from (
+                        (file, ".".join(filter(None, (*package, node.module))), alias.name) for alias in node.names
+                    )
 
 
 @pytest.mark.parametrize("folder", PLUGINS)
 def test_a_plugin_folder_imports_only_public_names(folder):
-    own = [(file, module, name) for file, module, name in imports(folder) if module.split(".")[0] in ("flyloop", *PLUGINS)]
+    own = [
+        (file, module, name) for file, module, name in imports(folder) if module.split(".")[0] in ("flyloop", *PLUGINS)
+    ]
     assert own
     assert [each for each in own if each[1] != "flyloop" or each[2] not in flyloop.__all__] == []
 

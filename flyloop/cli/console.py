@@ -41,7 +41,11 @@ def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
 
         def on_start(self, compilation: Any) -> None:
             if not self.is_given:
-                print("Compiling for this machine. That takes some seconds, and is done once.", file=sys.stderr, flush=True)
+                print(
+                    "Compiling for this machine. That takes some seconds, and is done once.",
+                    file=sys.stderr,
+                    flush=True,
+                )
             self.is_given = True
 
         def on_end(self, compilation: Any) -> None:
@@ -78,7 +82,10 @@ def print_summary(run: "Run") -> None:
     length = (f"{study['trials']} trials of " if "trials" in study else "") + format_ticks(manifest["tick"])
     speed = f", at {manifest['times_real_time']:.3g}× real time" if "times_real_time" in manifest else ""
     control = f" ({study['control']})" if study.get("control") else ""
-    print(f"{study['name']}{control} on {graph['name']} ({graph['neurons']:,} neurons), seed {manifest['seed']}: {length}{speed}")
+    print(
+        f"{study['name']}{control} on {graph['name']} ({graph['neurons']:,} neurons), seed {manifest['seed']}: "
+        f"{length}{speed}"
+    )
     print(aligned([(f"  {name}", shown(value)) for name, value in run.summary.items()]))
     for line in (*(note for note in manifest["notes"] if "SHA-256" not in note), *alerts(manifest)):
         print(line)

@@ -12,7 +12,9 @@ from .console import print_table, progress_bar
 
 def report(
     folders: Annotated[list[Path], Argument(metavar="DIR...")],
-    out: Annotated[Path | None, Option(metavar="FILE", help="By default report.html in the folder, or comparison.html.")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="By default report.html in the folder, or comparison.html.")
+    ] = None,
     video: Annotated[bool, Option("--video", help="Also write video.mp4 into each run's folder.")] = False,
     speed: Annotated[float, Option(help="Of the video; under 1 is slow motion.")] = 1.0,
 ) -> None:
@@ -80,5 +82,8 @@ def show(name: Annotated[str, Argument(metavar="NAME|PATH")]) -> None:
             return
     graph = load_connectome(name)
     print(f"{graph.name}: {graph.n_neurons:,} neurons, {graph.n_edges:,} edges, {graph.n_synapses:,} synapses")
-    print(f"w_syn: {graph.w_syn_mv:.4g} mV\nhash: {graph.digest}\nannotations: {', '.join(graph.annotations.column_names) or 'none'}")
+    print(
+        f"w_syn: {graph.w_syn_mv:.4g} mV\nhash: {graph.digest}\nannotations: "
+        f"{', '.join(graph.annotations.column_names) or 'none'}"
+    )
     print("\n".join(graph.notes))

@@ -12,7 +12,9 @@ Connectome = Annotated[str | None, Option(metavar="NAME|PATH", help="demo, a dat
 Seed = Annotated[int | None, Option(metavar="N")]
 Length = Annotated[str | None, Option(metavar="TIME", help="Such as 2s or 500ms.")]
 Backend = Annotated[str | None, Option(metavar="NAME", help="cpu, gpu or reference.")]
-Settings = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change any key, such as model.w_syn_mv=0.2.")]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change any key, such as model.w_syn_mv=0.2.")
+]
 Out = Annotated[Path | None, Option(metavar="DIR", help="A new or empty folder. By default one under runs/.")]
 Workers = Annotated[int | None, Option(metavar="N", min=1, help="By default, every core.")]
 
@@ -27,8 +29,12 @@ def run(
     seed: Seed = None,
     duration: Length = None,
     backend: Backend = None,
-    control: Annotated[str | None, Option(metavar="NAME", help="open-loop, mirrored, shuffled, replay or bypass.")] = None,
-    checkpoint_every: Annotated[str | None, Option(metavar="TIME", help="By default, once a minute of wall time.")] = None,
+    control: Annotated[
+        str | None, Option(metavar="NAME", help="open-loop, mirrored, shuffled, replay or bypass.")
+    ] = None,
+    checkpoint_every: Annotated[
+        str | None, Option(metavar="TIME", help="By default, once a minute of wall time.")
+    ] = None,
     settings: Settings = None,
     out: Out = None,
     watch: Annotated[bool, Option("--watch", help="Show it in MuJoCo's viewer, in real time.")] = False,
@@ -38,7 +44,13 @@ def run(
     from ..experiment import Experiment
 
     changes = _changes(
-        settings, connectome=connectome, seed=seed, duration=duration, backend=backend, control=control, checkpoint_every=checkpoint_every
+        settings,
+        connectome=connectome,
+        seed=seed,
+        duration=duration,
+        backend=backend,
+        control=control,
+        checkpoint_every=checkpoint_every,
     )
     study = Experiment.load(experiment).with_settings(changes)
     if schedule:
@@ -61,13 +73,21 @@ def resume(folder: Annotated[Path, Argument(metavar="DIR")]) -> None:
 def activate(
     study: Annotated[Path | None, Argument(help="A TOML file, for what the options cannot say.")] = None,
     connectome: Connectome = None,
-    neurons: Annotated[list[str] | None, Option(metavar="SELECTION|FILE", help="Cells to drive. Repeat it for more groups.")] = None,
-    rate: Annotated[list[float] | None, Option(metavar="HZ", help="One for all groups, or one each. By default 150.")] = None,
+    neurons: Annotated[
+        list[str] | None, Option(metavar="SELECTION|FILE", help="Cells to drive. Repeat it for more groups.")
+    ] = None,
+    rate: Annotated[
+        list[float] | None, Option(metavar="HZ", help="One for all groups, or one each. By default 150.")
+    ] = None,
     onset: Length = None,
     offset: Length = None,
-    pulse: Annotated[str | None, Option(metavar="TIME/TIME", help="A pulse train: 10ms/50ms is 10 ms on in every 50.")] = None,
+    pulse: Annotated[
+        str | None, Option(metavar="TIME/TIME", help="A pulse train: 10ms/50ms is 10 ms on in every 50.")
+    ] = None,
     silence: Annotated[list[str] | None, Option(metavar="SELECTION|FILE", help="Cells that nobody hears.")] = None,
-    window: Annotated[list[str] | None, Option(metavar="NAME=START:STOP", help="Also give the rates in this window.")] = None,
+    window: Annotated[
+        list[str] | None, Option(metavar="NAME=START:STOP", help="Also give the rates in this window.")
+    ] = None,
     trials: Annotated[int | None, Option(metavar="N", help="By default 30.")] = None,
     duration: Length = None,
     seed: Seed = None,
@@ -84,10 +104,19 @@ def activate(
     if not groups and (not study or rate or onset or offset or pulse):
         raise InputError("say which cells to drive, as in --neurons cell_type=LC10a,side=left.")
     if len(rates) not in (1, len(groups)):
-        raise InputError(f"{len(rates)} rates do not fit {len(groups)} groups. Give one --rate, or one for each --neurons.")
-    timing = _changes(None, onset=onset, offset=offset) | dict(zip(("pulse", "pulse_every"), pulse.split("/", 1) if pulse else (), strict=False))
-    drives = {f"neurons{k + 1 if k else ''}": {"cells": cells, "rate_hz": rates[k % len(rates)]} | timing for k, cells in enumerate(groups)}
-    windows = parse_pairs("--window", window, lambda text: dict(zip(("start", "stop"), text.split(":", 1), strict=False)))
+        raise InputError(
+            f"{len(rates)} rates do not fit {len(groups)} groups. Give one --rate, or one for each --neurons."
+        )
+    timing = _changes(None, onset=onset, offset=offset) | dict(
+        zip(("pulse", "pulse_every"), pulse.split("/", 1) if pulse else (), strict=False)
+    )
+    drives = {
+        f"neurons{k + 1 if k else ''}": {"cells": cells, "rate_hz": rates[k % len(rates)]} | timing
+        for k, cells in enumerate(groups)
+    }
+    windows = parse_pairs(
+        "--window", window, lambda text: dict(zip(("start", "stop"), text.split(":", 1), strict=False))
+    )
     changes = _changes(
         settings,
         drives=drives or None,
@@ -108,17 +137,25 @@ def activate(
 
 def sweep(
     study: Annotated[str, Argument(help="An experiment, or an activation study's TOML file.")] = "track",
-    vary: Annotated[list[str] | None, Option(metavar="KEY=A,B,C", help="An axis of the grid. A TOML list also does.")] = None,
+    vary: Annotated[
+        list[str] | None, Option(metavar="KEY=A,B,C", help="An axis of the grid. A TOML list also does.")
+    ] = None,
     seeds: Annotated[int | None, Option(metavar="N", min=1, help="The seeds 0 to N-1.")] = None,
-    controls: Annotated[str | None, Option(metavar="all|A,B", help="These controls, and the closed loop as their baseline.")] = None,
-    silence_each: Annotated[str | None, Option(metavar="SELECTION|FILE", help="Silence these cells one by one.")] = None,
+    controls: Annotated[
+        str | None, Option(metavar="all|A,B", help="These controls, and the closed loop as their baseline.")
+    ] = None,
+    silence_each: Annotated[
+        str | None, Option(metavar="SELECTION|FILE", help="Silence these cells one by one.")
+    ] = None,
     baseline: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="What each job is compared with.")] = None,
     connectome: Connectome = None,
     duration: Length = None,
     backend: Backend = None,
     settings: Settings = None,
     workers: Workers = None,
-    dask: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler whose workers see these files.")] = None,
+    dask: Annotated[
+        str | None, Option(metavar="ADDRESS", help="A Dask scheduler whose workers see these files.")
+    ] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="Give the same one again to do what is missing.")] = None,
 ) -> None:
     """Run a grid of closed loops or activation studies, and gather them into one table."""
@@ -138,7 +175,16 @@ def sweep(
         grid["seed"] = range(seeds)
     out = out or default_path(f"{base.name}-sweep")
     with progress_bar("jobs") as progress:
-        result = sweeping.sweep(base, grid, out, silence_each=silence_each, baseline=reference or None, workers=workers, dask=dask, progress=progress)
+        result = sweeping.sweep(
+            base,
+            grid,
+            out,
+            silence_each=silence_each,
+            baseline=reference or None,
+            workers=workers,
+            dask=dask,
+            progress=progress,
+        )
     rows = result.results.to_pylist()
     failed = [row for row in rows if row["status"] != "completed"]
     if (out / "differences.parquet").exists() and (differences := result.differences.to_pylist()):
@@ -146,7 +192,10 @@ def sweep(
         print_table(list(own[0]), (list(row.values()) for row in own[:40]))
     for row in failed[:5]:
         print(f"job {row['job']} failed: {row['error']}")
-    print(f"{len(rows) - len(failed)} of {len(rows)} jobs completed.\nTable: {out / 'results.csv'}\nReport: {out / 'report.html'}")
+    print(
+        f"{len(rows) - len(failed)} of {len(rows)} jobs completed.\nTable: {out / 'results.csv'}\nReport: "
+        f"{out / 'report.html'}"
+    )
     raise Exit(int(bool(failed)))
 
 

@@ -116,9 +116,16 @@ _ALL = (
         totals=(138_639, 15_091_983, 54_492_922),
         w_syn_mv=0.275,
         files=(
-            Download(f"{_SHIU}/Connectivity_783.parquet", "efeb23fb99098e9c390f6869969b2a121a2ee92c833cfc45ecb2c1d8e1af0347"),
-            Download(f"{_SHIU}/Completeness_783.csv", "bbb847a4cc2caaa7a16349722d220c087317b946d148d4d592d94d250617a311"),
-            *(Download(f"{_CODEX}/783/{name}.csv.gz") for name in ("neurons", "classification", "consolidated_cell_types")),
+            Download(
+                f"{_SHIU}/Connectivity_783.parquet", "efeb23fb99098e9c390f6869969b2a121a2ee92c833cfc45ecb2c1d8e1af0347"
+            ),
+            Download(
+                f"{_SHIU}/Completeness_783.csv", "bbb847a4cc2caaa7a16349722d220c087317b946d148d4d592d94d250617a311"
+            ),
+            *(
+                Download(f"{_CODEX}/783/{name}.csv.gz")
+                for name in ("neurons", "classification", "consolidated_cell_types")
+            ),
         ),
     ),
     Dataset(
@@ -129,8 +136,14 @@ _ALL = (
         totals=(127_400, 14_687_178, 52_793_639),
         w_syn_mv=0.275,
         files=(
-            Download(f"{_SHIU}/2023_03_23_connectivity_630_final.parquet", "94db8c650533bc36ffa3223f2e62325d5648b8d6bd31c3a4e1c804628c7557b3"),
-            Download(f"{_SHIU}/2023_03_23_completeness_630_final.csv", "e6b71e17671a9bdb05f55e4bc6774640a1418cb7a05125e0fc994ad40f9bfdfb"),
+            Download(
+                f"{_SHIU}/2023_03_23_connectivity_630_final.parquet",
+                "94db8c650533bc36ffa3223f2e62325d5648b8d6bd31c3a4e1c804628c7557b3",
+            ),
+            Download(
+                f"{_SHIU}/2023_03_23_completeness_630_final.csv",
+                "e6b71e17671a9bdb05f55e4bc6774640a1418cb7a05125e0fc994ad40f9bfdfb",
+            ),
             *(Download(f"{_CODEX}/630/{name}.csv.gz") for name in ("neurons", "classification")),
         ),
     ),
@@ -142,9 +155,18 @@ _ALL = (
         totals=(166_700, 25_582_938, 124_177_617),
         w_syn_mv=0.275 / 1.43,
         files=(
-            Download(f"{_MALECNS}/body-annotations-male-cns-v1.0-minconf-0.5.feather", "2177e246113e4cfbf1e7772ec37c6da1955ff22e8063d0b1f833101f99a9a3b2"),
-            Download(f"{_MALECNS}/body-neurotransmitters-male-cns-v1.0.feather", "95c9289220663abeb3409f3ad9e5a7f8a53f8093f5139d15502cd08da8879621"),
-            Download(f"{_MALECNS}/connectome-weights-male-cns-v1.0-minconf-0.5.feather", "e35da783d1c686b2b58b3b87cd6a403ae43bfcfba8bff28e08ef752c1a56afc1"),
+            Download(
+                f"{_MALECNS}/body-annotations-male-cns-v1.0-minconf-0.5.feather",
+                "2177e246113e4cfbf1e7772ec37c6da1955ff22e8063d0b1f833101f99a9a3b2",
+            ),
+            Download(
+                f"{_MALECNS}/body-neurotransmitters-male-cns-v1.0.feather",
+                "95c9289220663abeb3409f3ad9e5a7f8a53f8093f5139d15502cd08da8879621",
+            ),
+            Download(
+                f"{_MALECNS}/connectome-weights-male-cns-v1.0-minconf-0.5.feather",
+                "e35da783d1c686b2b58b3b87cd6a403ae43bfcfba8bff28e08ef752c1a56afc1",
+            ),
         ),
     ),
 )
@@ -157,7 +179,9 @@ DOOR = Dataset(
     citation="Münch and Galizia 2016.",
     files=(
         Download(f"{_DOOR}/door_mappings.csv", "1197c492e769b1b587c907c5b750ffa2507d7e6c9fe9dfcb2ee8603871e00912"),
-        Download(f"{_DOOR}/door_response_matrix.csv", "bc2aa5414ff54d3a1399f5fe171e154bcadc754bcf323a3c27711a54f70848e2"),
+        Download(
+            f"{_DOOR}/door_response_matrix.csv", "bc2aa5414ff54d3a1399f5fe171e154bcadc754bcf323a3c27711a54f70848e2"
+        ),
         Download(f"{_DOOR}/odor.csv", "a31d1841cf90ce23ec149760a5efa38eae02de7820bb2300c3a7dba221745940"),
     ),
 )

@@ -59,16 +59,22 @@ _PROJECTIONS = (
 
 @functools.cache
 def demo() -> Connectome:
-    cells = [(name, side, *_TYPES[name][1:]) for side in ("left", "right") for name in _TYPES for _ in range(_TYPES[name][0])]
+    cells = [
+        (name, side, *_TYPES[name][1:]) for side in ("left", "right") for name in _TYPES for _ in range(_TYPES[name][0])
+    ]
     types, sides, classes, transmitters = map(np.array, zip(*cells, strict=True))
     bits, edges, half = np.random.PCG64(783), [], len(cells) // 2  # raw bits are the same in every NumPy
     for source, target, crosses, share, mean in _PROJECTIONS:
-        pre, post = (grid.ravel() for grid in np.meshgrid(*(np.flatnonzero(types[:half] == name) for name in (source, target))))
+        pre, post = (
+            grid.ravel() for grid in np.meshgrid(*(np.flatnonzero(types[:half] == name) for name in (source, target)))
+        )
         chance, size = bits.random_raw((2, len(pre))) / 2.0**64
         synapses = np.ceil(mean * (0.5 + size)) * np.where(transmitters[pre] == "gaba", -1, 1)
         for side in (0, 1):  # the right side mirrors the left
             edges.append(np.stack([pre + side * half, post + (side ^ crosses) * half, synapses])[:, chance < share])
     columns = {"cell_type": types, "side": sides, "super_class": classes, "transmitter": transmitters}
-    graph = Connectome.from_edges(*np.hstack(edges), ids=np.arange(len(cells)) + 1, annotations=pa.table(columns), name="demo")
+    graph = Connectome.from_edges(
+        *np.hstack(edges), ids=np.arange(len(cells)) + 1, annotations=pa.table(columns), name="demo"
+    )
     notes = ("demo is synthetic: it borrows real cell-type names, and none of its wiring was measured.",)
     return attrs.evolve(graph, synthetic=True, notes=notes, source={"source": "demo"})

@@ -44,7 +44,9 @@ FORMATS = (
     ),
     Format("codex", {"edges": _text("connections", "connections_*")} | _CODEX_NEURONS, _CODEX_TYPES),
     Format("banc", {"edges": ("banc_*_edgelist*.feather",), "neurons": ("banc_*_meta.feather",)}),
-    Format("edge_list", {"edges": _text("traced-connections", "traced-*-connections"), "neurons": _text("traced-neurons")}),
+    Format(
+        "edge_list", {"edges": _text("traced-connections", "traced-*-connections"), "neurons": _text("traced-neurons")}
+    ),
     Format("edge_list", {"edges": _any("edges")}, {"neurons": _any("neurons")}),
 )
 
@@ -74,7 +76,9 @@ def _best(folder: Path, patterns: tuple[str, ...], like: Path | None = None) -> 
     for pattern in patterns:
         found = sorted(folder.glob(pattern))
         if like and len(found) > 1:  # Shiu's folder holds two releases
-            found = [file for file in found if file.stem.lower().replace("completeness", "connectivity") == like.stem.lower()] or found
+            found = [
+                file for file in found if file.stem.lower().replace("completeness", "connectivity") == like.stem.lower()
+            ] or found
         if len(found) > 1:
             raise InputError(f"{folder} holds {abridged(file.name for file in found)}. Name the one to load.")
         if found:

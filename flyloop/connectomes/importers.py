@@ -26,8 +26,28 @@ _COMMON = {
     "sign": ("sign",),
 }
 _EDGES = {
-    "pre": ("pre", "source", "pre_root_id", "pre_pt_root_id", "bodyId_pre", "body_pre", "Presynaptic_ID", "pre_id", "from"),
-    "post": ("post", "target", "post_root_id", "post_pt_root_id", "bodyId_post", "body_post", "Postsynaptic_ID", "post_id", "to"),
+    "pre": (
+        "pre",
+        "source",
+        "pre_root_id",
+        "pre_pt_root_id",
+        "bodyId_pre",
+        "body_pre",
+        "Presynaptic_ID",
+        "pre_id",
+        "from",
+    ),
+    "post": (
+        "post",
+        "target",
+        "post_root_id",
+        "post_pt_root_id",
+        "bodyId_post",
+        "body_post",
+        "Postsynaptic_ID",
+        "post_id",
+        "to",
+    ),
     "synapses": ("synapses", "Excitatory x Connectivity", "syn_count", "weight", "count"),
 }
 _SIGNED_HEADINGS = ("synapses", "excitatoryxconnectivity")
@@ -92,7 +112,9 @@ class Neurons:
             )
         return signs_of(np.array(self.columns["transmitter"].to_pylist(), object), sign_rule(rule or "malecns"))
 
-    def graph(self, pre: np.ndarray, post: np.ndarray, counts: np.ndarray, options: Options, *, signed: bool) -> Connectome:
+    def graph(
+        self, pre: np.ndarray, post: np.ndarray, counts: np.ndarray, options: Options, *, signed: bool
+    ) -> Connectome:
         if options.signs == "excitatory":
             synapses, note = np.abs(counts), "Every edge excites, as asked."
         elif signed and options.signs is None:
@@ -206,7 +228,9 @@ def malecns(files: Files, options: Options) -> Connectome:
     _add_users_table(neurons, files)
 
     pre, post, counts, total = _edges_among(files["edges"], pa.array(neurons.ids))
-    graph = neurons.graph(pre, post, counts, attrs.evolve(options, w_syn_mv=options.w_syn_mv or MALECNS_W_SYN_MV), signed=False)
+    graph = neurons.graph(
+        pre, post, counts, attrs.evolve(options, w_syn_mv=options.w_syn_mv or MALECNS_W_SYN_MV), signed=False
+    )
     left_out = f"{total - len(pre):,} rows that touch a body without a superclass are left out."
     return graph.derived(notes=(*graph.notes, left_out))
 

@@ -55,7 +55,9 @@ class Source:
         dataset = datasets.DATASETS.get(self.source)
         if dataset:
             dataset.fetch()
-        options = importers.Options(Path(self.source).name, self.signs, self.w_syn_mv or (dataset.w_syn_mv if dataset else None))
+        options = importers.Options(
+            Path(self.source).name, self.signs, self.w_syn_mv or (dataset.w_syn_mv if dataset else None)
+        )
         graph = getattr(importers, importer)(files, options)
         return dataset.checked(graph) if dataset else graph
 

@@ -58,7 +58,7 @@ class Selection:
             raise InputError("give ids or a file of them, not both.")
         from .tables import read_id_list
 
-        ids, rows = read_id_list(path := user_path(value["file"]))
+        ids, rows = read_id_list(path := user_path(str(value["file"])))
         conditions["ids"] = tuple(map(str, ids))
         return cls(tuple(sorted(conditions.items())), path, tuple(rows))
 

@@ -79,10 +79,15 @@ def open_stored(folder: Path) -> Connectome:
         arrays = {name: np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r")) for name in (*ARRAYS, "in_degrees")}
         annotations = pa.ipc.open_file(pa.memory_map(str(folder / "annotations.arrow"))).read_all()
     except (OSError, ValueError, EOFError) as error:
-        raise InputError(f"the compiled graph {folder} is damaged or gone ({error}). Delete it and load again.") from None
-    details = {name: index[name] for name in _DETAILS} | {"notes": tuple(index["notes"])}
-    graph = Connectome(**{name: arrays[name] for name in ARRAYS}, annotations=annotations, **details)
-    vars(graph).update(digest=index["digest"], n_synapses=index["n_synapses"], in_degrees=arrays["in_degrees"], stored_in=folder)
+        raise InputError(
+            f"the compiled graph {folder} is damaged or gone ({error}). Delete it and load again."
+        ) from None
+    details: dict[str, Any] = {name: index[name] for name in _DETAILS} | {"notes": tuple(index["notes"])}
+    details |= {name: arrays[name] for name in ARRAYS}
+    graph = Connectome(annotations=annotations, **details)
+    vars(graph).update(
+        digest=index["digest"], n_synapses=index["n_synapses"], in_degrees=arrays["in_degrees"], stored_in=folder
+    )
     return graph
 
 

@@ -54,7 +54,9 @@ class Table:
 
     def numbers(self, role: str) -> np.ndarray:
         text = pc.utf8_trim_whitespace(self.data[role].cast(pa.string())).fill_null("")
-        self._require(role, pc.match_substring_regex(text, r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?$"), text, "number")
+        self._require(
+            role, pc.match_substring_regex(text, r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?$"), text, "number"
+        )
         return as_numpy(pc.utf8_ltrim(text, "+").cast(pa.float64()))
 
     def text(self, role: str) -> list[str]:
@@ -192,13 +194,16 @@ def _read_text(path: Path, header_line: int, separator: str, names: list[str]) -
             path,
             arrow_csv.ReadOptions(skip_rows=header_line, column_names=places, use_threads=False),
             arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False, invalid_row_handler=set_aside),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(places, pa.string()), null_values=[""], strings_can_be_null=True),
+            arrow_csv.ConvertOptions(
+                column_types=dict.fromkeys(places, pa.string()), null_values=[""], strings_can_be_null=True
+            ),
         ).slice(1)
     except pa.ArrowInvalid:
         if not odd or not odd[-1].text.strip(f"{separator} \t"):
             raise
         raise InputError(
-            f"{path}: row {odd[-1].number} has {odd[-1].actual_columns} fields, not {len(names)}: {odd[-1].text[:80]!r}."
+            f"{path}: row {odd[-1].number} has {odd[-1].actual_columns} fields, not {len(names)}: "
+            f"{odd[-1].text[:80]!r}."
         ) from None
     first = header_line + 2
     rows = np.delete(np.arange(first, first + data.num_rows + len(odd)), [row.number - first for row in odd])
@@ -247,7 +252,9 @@ def _bare_ids(lines: list[str]) -> tuple[list[int], list[int]]:
     return ids, rows
 
 
-def describe_missing(ids: np.ndarray, missing: np.ndarray, rows: np.ndarray | None, known: np.ndarray, name: str) -> str:
+def describe_missing(
+    ids: np.ndarray, missing: np.ndarray, rows: np.ndarray | None, known: np.ndarray, name: str
+) -> str:
     """Why `ids[missing]` are not among the `known` ids of the graph `name`."""
     listed = [f"{ids[k]}" + ("" if rows is None else f" (row {rows[k]})") for k in missing[:8]]
     more = f" and {len(missing) - 8:,} more" if len(missing) > 8 else ""

@@ -22,8 +22,14 @@ class Activity:
         self._rates = rates = rates.filter(rates["rate_hz"].cast(pa.bool_())).sort_by("neuron_id")
         self._ids, self._hz = as_numpy(rates["neuron_id"]), as_numpy(rates["rate_hz"])
         labels = [rates[name].to_pylist() for name in ("cell_type", "side") if name in rates.column_names]
-        self._types = [" ".join(filter(None, words)) or "untyped" for words in zip(*labels, strict=True)] or ["untyped"] * len(rates)
-        roles = {role: np.array(rates[role].to_pylist(), bool) for role in ("readout", "driven") if role in rates.column_names}
+        self._types = [" ".join(filter(None, words)) or "untyped" for words in zip(*labels, strict=True)] or [
+            "untyped"
+        ] * len(rates)
+        roles = {
+            role: np.array(rates[role].to_pylist(), bool)
+            for role in ("readout", "driven")
+            if role in rates.column_names
+        }
         self._is_readout, self._is_driven = roles.get("readout", np.zeros(len(rates), bool)), roles["driven"]
         self._trials, self._end = run.manifest["experiment"].get("trials", 1), max(run.manifest["tick"], 1)
 
@@ -57,7 +63,11 @@ class Activity:
     def raster(self) -> Figure:
         names, bin_s = [self._types[k] for k in self._rows], self._bin * TICK_S
         largest = [name for name, _ in Counter(names).most_common(14)]
-        middles = sorted((float(np.median([k for k, each in enumerate(names) if each == name])), name) for name in largest if names.count(name) > len(names) / 40)
+        middles = sorted(
+            (float(np.median([k for k, each in enumerate(names) if each == name])), name)
+            for name in largest
+            if names.count(name) > len(names) / 40
+        )
         counts = self._raster[:-1].clip(max=65535)
         heatmap = {
             "type": "heatmap",
@@ -71,14 +81,27 @@ class Activity:
             "showscale": False,
             "hovertemplate": "%{y}<br>%{x:.3f} s: %{z} spikes<extra></extra>",
         }
-        thinned = f"Thinned to {len(names)} of the {len(self._ids):,} cells that fired, the most active first. " * (len(names) < len(self._ids))
-        note = f"{thinned}Spikes are counted in bins of {format_ticks(self._bin)}{f' over {self._trials} trials' * (self._trials > 1)}."
-        ticks = {"type": "category", "tickvals": [row for row, _ in middles], "ticktext": [text(name) for _, name in middles], "autorange": "reversed"}
-        return figure("Spike raster", [heatmap] if names else [], "time (s)", "", timed=True, note=note, height=460, yaxis=ticks)
+        thinned = f"Thinned to {len(names)} of the {len(self._ids):,} cells that fired, the most active first. " * (
+            len(names) < len(self._ids)
+        )
+        over = f" over {self._trials} trials" if self._trials > 1 else ""
+        note = f"{thinned}Spikes are counted in bins of {format_ticks(self._bin)}{over}."
+        ticks = {
+            "type": "category",
+            "tickvals": [row for row, _ in middles],
+            "ticktext": [text(name) for _, name in middles],
+            "autorange": "reversed",
+        }
+        return figure(
+            "Spike raster", [heatmap] if names else [], "time (s)", "", timed=True, note=note, height=460, yaxis=ticks
+        )
 
     def rates_by_type(self) -> Figure:
         edges = np.minimum(np.arange(self._by_type.shape[1] + 1) * self._rate_bin, self._end) * TICK_S
-        series = {name: self._by_type[k] / (np.diff(edges) * self._sizes[name] * self._trials) for k, name in enumerate(self._shown_types)}
+        series = {
+            name: self._by_type[k] / (np.diff(edges) * self._sizes[name] * self._trials)
+            for k, name in enumerate(self._shown_types)
+        }
         return lines("Rates by cell type", (edges[:-1] + edges[1:]) / 2, series, "Hz per cell that fired")
 
     def ranked_cells(self) -> Figure:
@@ -90,8 +113,14 @@ class Activity:
             "error_y": {"array": np.nan_to_num(as_numpy(self._rates["rate_sd_hz"])[top]).tolist(), "thickness": 1},
         }
         note = "The most active cells that were not driven, with the standard deviation over trials."
-        return figure("Ranked rates", [bars], "", "Hz", note=note, height=480, xaxis={"type": "category", "automargin": True})
+        return figure(
+            "Ranked rates", [bars], "", "Hz", note=note, height=480, xaxis={"type": "category", "automargin": True}
+        )
 
     def most_active_types(self) -> dict[str, Any]:
         rows = [(name, self._sizes[name], total / self._sizes[name], total) for name, total in self._ranked[:20]]
-        return {"title": "Most active cell types", "header": ("type", "cells that fired", "Hz each", "spikes/s"), "rows": rows}
+        return {
+            "title": "Most active cell types",
+            "header": ("type", "cells that fired", "Hz each", "spikes/s"),
+            "rows": rows,
+        }

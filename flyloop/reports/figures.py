@@ -22,9 +22,14 @@ def packed(values: np.ndarray, dtype: str = "f4") -> dict[str, str]:
     return {"dtype": dtype, "bdata": base64.b64encode(array.data).decode(), "shape": ",".join(map(str, array.shape))}
 
 
-def figure(title: str, traces: list[dict], x: str, y: str, *, timed: bool = False, note: str = "", **layout: Any) -> Figure:
+def figure(
+    title: str, traces: list[dict], x: str, y: str, *, timed: bool = False, note: str = "", **layout: Any
+) -> Figure:
     """`timed` figures have seconds along x, and get the slider's cursor."""
-    axes = {"xaxis": {"title": {"text": text(x)}} | layout.pop("xaxis", {}), "yaxis": {"title": {"text": text(y)}} | layout.pop("yaxis", {})}
+    axes = {
+        "xaxis": {"title": {"text": text(x)}} | layout.pop("xaxis", {}),
+        "yaxis": {"title": {"text": text(y)}} | layout.pop("yaxis", {}),
+    }
     return {"title": title, "note": note, "timed": timed, "data": traces, "layout": axes | layout}
 
 
@@ -38,11 +43,21 @@ def extremes(values: np.ndarray, most: int = MAX_POINTS) -> np.ndarray:
     return np.unique(np.r_[0, picked, len(values) - 1].clip(max=len(values) - 1))
 
 
-def lines(title: str, times_s: np.ndarray, series: Mapping[str, np.ndarray], y: str, *, steps: bool = False, most: int = 24) -> Figure:
+def lines(
+    title: str, times_s: np.ndarray, series: Mapping[str, np.ndarray], y: str, *, steps: bool = False, most: int = 24
+) -> Figure:
     traces = []
     for name, values in list(series.items())[:most]:
         rows = extremes(values)
-        traces.append({"name": text(name), "x": packed(times_s[rows]), "y": packed(values[rows]), "mode": "lines", "line": {"shape": "hv" if steps else "linear", "width": 1.5}})
+        traces.append(
+            {
+                "name": text(name),
+                "x": packed(times_s[rows]),
+                "y": packed(values[rows]),
+                "mode": "lines",
+                "line": {"shape": "hv" if steps else "linear", "width": 1.5},
+            }
+        )
     notes = [f"Thinned from {len(times_s):,} rows to the extremes of each stretch."] * (len(times_s) > MAX_POINTS)
     notes += [f"The first {most} of {len(series):,} columns."] * (len(series) > most)
     return figure(title, traces, "time (s)", y, timed=True, note=" ".join(notes), showlegend=True)

@@ -27,7 +27,9 @@ def write_report(folders: Sequence[str | Path], out: str | Path | None = None) -
     out = Path(out or (paths[0] / "report.html" if len(paths) == 1 else "comparison.html"))
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"a report's name must end in .html, unlike {out}.")
-    environment = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"), autoescape=True)
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"), autoescape=True
+    )
     environment.filters["shown"] = shown
     plotly = (resources.files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")
     with replacing(out) as draft:

@@ -21,10 +21,15 @@ def run_page(run: Run) -> dict[str, Any]:
     graph, study = manifest["graph"], manifest["experiment"]
     facts = {
         "status": manifest["status"],
-        "connectome": f"{graph['name']}{' (synthetic)' * graph['synthetic']}: {graph['neurons']:,} neurons, {graph['edges']:,} edges",
+        "connectome": f"{graph['name']}{' (synthetic)' * graph['synthetic']}: {graph['neurons']:,} neurons, "
+        "{graph['edges']:,} edges",
         "graph hash": graph["hash"],
         "model": manifest["semantics"],
-        **{key: study[key] for key in ("backend", "seed", "duration", "control", "trials") if study.get(key) is not None},
+        **{
+            key: study[key]
+            for key in ("backend", "seed", "duration", "control", "trials")
+            if study.get(key) is not None
+        },
         "results digest": manifest["results_digest"],
         **manifest["versions"],
     }
@@ -35,7 +40,10 @@ def run_page(run: Run) -> dict[str, Any]:
         "figures": [activity.raster(), activity.rates_by_type()],
         "tables": [activity.most_active_types(), {"title": "Provenance", "rows": list(facts.items())}],
         "lists": {title: manifest.get(title.lower()) for title in ("Wiring", "Engineered", "Notes")},
-        "blocks": {"Schedule": manifest.get("schedule"), "Experiment": json.dumps(study, indent=1, ensure_ascii=False)[:200_000]},
+        "blocks": {
+            "Schedule": manifest.get("schedule"),
+            "Experiment": json.dumps(study, indent=1, ensure_ascii=False)[:200_000],
+        },
         "duration_s": manifest["tick"] * TICK_S,
     }
     if manifest["kind"] != "loop":
@@ -74,7 +82,11 @@ def _even_rows(n: int) -> np.ndarray:
 
 
 def _things(signals: dict[str, np.ndarray]) -> list[str]:
-    return [name.removesuffix("_x_mm") for name in signals if name.endswith("_x_mm") and name.replace("_x_mm", "_y_mm") in signals]
+    return [
+        name.removesuffix("_x_mm")
+        for name in signals
+        if name.endswith("_x_mm") and name.replace("_x_mm", "_y_mm") in signals
+    ]
 
 
 def arena(runs: list[tuple[Run, str]]) -> Figure:
@@ -92,9 +104,21 @@ def arena(runs: list[tuple[Run, str]]) -> Figure:
             shapes.append({"type": "line", **dict(zip(("x0", "y0", "x1", "y1"), outline["line"], strict=True))})
         else:
             x, y, r = outline["circle"]
-            shapes.append({"type": "circle", "x0": x - r, "y0": y - r, "x1": x + r, "y1": y + r, "fillcolor": "#0002", "line": {"width": 0}})
+            shapes.append(
+                {
+                    "type": "circle",
+                    "x0": x - r,
+                    "y0": y - r,
+                    "x1": x + r,
+                    "y1": y + r,
+                    "fillcolor": "#0002",
+                    "line": {"width": 0},
+                }
+            )
     traces.append({"mode": "markers", "x": [], "y": [], "showlegend": False, "hoverinfo": "skip"})
-    return figure("The arena from above", traces, "x (mm)", "y (mm)", height=440, shapes=shapes, yaxis={"scaleanchor": "x"})
+    return figure(
+        "The arena from above", traces, "x (mm)", "y (mm)", height=440, shapes=shapes, yaxis={"scaleanchor": "x"}
+    )
 
 
 def _poses(times_s: np.ndarray, signals: dict[str, np.ndarray]) -> dict[str, list]:
@@ -109,7 +133,9 @@ def _eyes(run: Run) -> dict[str, Any] | None:
         replay = Replay(run)
     except FlyloopError as error:
         return {"note": f"Not shown: {error}"}
-    eyes = {name: signal.directions_rad for name, signal in replay.body.signals.items() if signal.directions_rad is not None}
+    eyes = {
+        name: signal.directions_rad for name, signal in replay.body.signals.items() if signal.directions_rad is not None
+    }
     if not eyes:
         return None
     step = max(100, -(-run.manifest["tick"] // MAX_EYE_FRAMES))

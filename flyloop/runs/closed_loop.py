@@ -43,17 +43,27 @@ class ClosedLoopJob:
     def describe(self) -> dict[str, Any]:
         experiment, loop = self._experiment, self._loop
         parts = {"body": experiment.body}
-        parts |= {f"{kind[:-1]} {name}": spec for kind in ("encoders", "decoders") for name, spec in getattr(experiment, kind).items()}
+        parts |= {
+            f"{kind[:-1]} {name}": spec
+            for kind in ("encoders", "decoders")
+            for name, spec in getattr(experiment, kind).items()
+        }
         links = [link for decoder in loop.decoders.values() for link in getattr(decoder, "evidence", ())]
         n_inputs, n_outputs = (len(self._roles()[role]) for role in ("driven", "readout"))
-        wiring = [f"What lies between the {n_inputs:,} driven cells and the {n_outputs:,} that are read: {loop.graph.name}."]
+        wiring = [
+            f"What lies between the {n_inputs:,} driven cells and the {n_outputs:,} that are read: {loop.graph.name}."
+        ]
         is_wiring = not loop.graph.synthetic and experiment.control not in ("bypass", "shuffled")
-        engineered = [f"{name}: {(inspect.getdoc(spec) or type(spec).__name__).splitlines()[0]}" for name, spec in parts.items()]
+        engineered = [
+            f"{name}: {(inspect.getdoc(spec) or type(spec).__name__).splitlines()[0]}" for name, spec in parts.items()
+        ]
         return {
             "tick": loop.tick,
             "schedule": str(loop.schedule),
             "wiring": wiring * is_wiring + [text for kind, text in links if kind == "measured"],
-            "engineered": engineered + ["The network itself."] * (not is_wiring) + [text for kind, text in links if kind != "measured"],
+            "engineered": engineered
+            + ["The network itself."] * (not is_wiring)
+            + [text for kind, text in links if kind != "measured"],
             "scene": loop.body.scene() if hasattr(loop.body, "scene") else None,
         }
 
@@ -102,7 +112,9 @@ class ClosedLoopJob:
 
     def _roles(self) -> dict[str, np.ndarray]:
         loop, none = self._loop, [np.zeros(0, np.int64)]
-        silenced = [loop.graph.select(each.cells) for each in self._experiment.interventions if isinstance(each, Silence)]
+        silenced = [
+            loop.graph.select(each.cells) for each in self._experiment.interventions if isinstance(each, Silence)
+        ]
         readout = np.unique(np.concatenate(none + [decoder.sources for decoder in loop.decoders.values()]))
         return {"driven": loop.driven, "readout": readout, "silenced": np.concatenate(none + silenced)}
 

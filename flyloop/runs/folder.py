@@ -104,7 +104,8 @@ def provenance(study: Study) -> dict[str, Any]:
     graph = study.graph
     sizes = {"neurons": graph.n_neurons, "edges": graph.n_edges, "synapses": graph.n_synapses}
     return {
-        "graph": {"name": graph.name, "hash": graph.digest, "synthetic": graph.synthetic, "w_syn_mv": graph.w_syn_mv} | sizes,
+        "graph": {"name": graph.name, "hash": graph.digest, "synthetic": graph.synthetic, "w_syn_mv": graph.w_syn_mv}
+        | sizes,
         "semantics": study.model.semantics,
         "backend": study.backend,
         "versions": versions(),

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -34,7 +35,9 @@ class Parts:
 
     def write(self, number: int, streams: Mapping[str, Columns]) -> None:
         self.path.mkdir(exist_ok=True)
-        write_archive(self._file(number), {k: v for name, rows in streams.items() for k, v in nested(name, rows).items()})
+        write_archive(
+            self._file(number), {k: v for name, rows in streams.items() for k, v in nested(name, rows).items()}
+        )
 
     def read(self, number: int, stream: str) -> State:
         return unnested(stream, read_archive(self._file(number), f"{stream}/"))
@@ -49,11 +52,13 @@ class Parts:
         total = hashlib.sha256()
         for stream in streams:
             with replacing(self._folder / f"{stream}.parquet") as draft:
-                writer, digests = None, {}
+                writer, digests = None, dict[str, Any]()
                 for number in self.numbers():
                     columns = self.read(number, stream)
                     table = as_table(columns)
-                    writer = writer or parquet.ParquetWriter(draft, table.schema, use_dictionary=["neuron_id", "trial"], compression="zstd")
+                    writer = writer or parquet.ParquetWriter(
+                        draft, table.schema, use_dictionary=["neuron_id", "trial"], compression="zstd"
+                    )
                     writer.write_table(table)
                     for name, values in columns.items():
                         digests.setdefault(name, hashlib.sha256(name.encode())).update(values.data)

@@ -83,11 +83,20 @@ class Recorder:
         commands = np.frombuffer(b"".join(held for _, held in changes)).reshape(len(changes), len(loop.commands))
         streams: dict[str, Columns] = {
             "spikes": {"tick": spikes.ticks, "neuron_id": loop.graph.ids[spikes.neurons]},
-            "signals": {"tick": rows[:, 0].astype(np.int64), **dict(zip(self._columns, rows.T[1:].copy(), strict=True))},
-            "commands": {"tick": np.array([tick for tick, _ in changes], np.int64), **dict(zip(loop.commands, commands.T.copy(), strict=True))},
+            "signals": {
+                "tick": rows[:, 0].astype(np.int64),
+                **dict(zip(self._columns, rows.T[1:].copy(), strict=True)),
+            },
+            "commands": {
+                "tick": np.array([tick for tick, _ in changes], np.int64),
+                **dict(zip(loop.commands, commands.T.copy(), strict=True)),
+            },
         }
         if trace := self._trace:
-            where = {"tick": trace.ticks.repeat(len(trace.cells)), "neuron_id": np.tile(loop.graph.ids[trace.cells], len(trace.ticks))}
+            where = {
+                "tick": trace.ticks.repeat(len(trace.cells)),
+                "neuron_id": np.tile(loop.graph.ids[trace.cells], len(trace.ticks)),
+            }
             streams["traces"] = where | {name: trace[name].astype(float).ravel() for name in trace.variables}
             trace.samples.clear()
         self._spikes, self._rows, self._size, loop.command_log = [], [], 0, []

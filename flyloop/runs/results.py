@@ -21,7 +21,11 @@ class Run:
         self.manifest = read_manifest(self.folder)
         status = self.manifest["status"]
         if status != "completed" and not (partial and "summary" in self.manifest):
-            advice = "Pass partial=True for what it recorded" if "summary" in self.manifest else f"Try `flyloop resume {folder}`"
+            advice = (
+                "Pass partial=True for what it recorded"
+                if "summary" in self.manifest
+                else f"Try `flyloop resume {folder}`"
+            )
             raise UnavailableError(f"{folder} is not finished: its status is {status}. {advice}.")
 
     @property

@@ -75,7 +75,11 @@ def summarise(
             value = measure.of_signal(np.concatenate(series["tick"]), np.concatenate(series[str(measure.signal)]), end)
         summary[name] = value if value is not None and np.isfinite(value) else None
 
-    cells = np.arange(graph.n_neurons) if every_neuron else np.unique(np.concatenate([np.flatnonzero(whole.counts), *roles.values()]))
+    cells = (
+        np.arange(graph.n_neurons)
+        if every_neuron
+        else np.unique(np.concatenate([np.flatnonzero(whole.counts), *roles.values()]))
+    )
     columns = {"neuron_id": graph.ids[cells]} | whole.rates(cells, trials)
     for name, tally in windowed.items():
         columns |= {f"{name}_{column}": values for column, values in tally.rates(cells, trials).items()}
@@ -88,7 +92,9 @@ def summarise(
 def _annotated(table: pa.Table, graph: Connectome, cells: np.ndarray) -> pa.Table:
     rows = as_table({"row": cells})[0]
     for name in graph.annotations.column_names:
-        table = table.append_column(f"annotation_{name}" if name in table.column_names else name, graph.annotations[name].take(rows))
+        table = table.append_column(
+            f"annotation_{name}" if name in table.column_names else name, graph.annotations[name].take(rows)
+        )
     return table
 
 

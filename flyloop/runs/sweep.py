@@ -94,7 +94,13 @@ def sweep(
         for stale in (*out.glob("results.*"), *out.glob("differences.*"), *out.glob("report.html")):
             stale.unlink()
         with replacing(out / INDEX) as draft:
-            index = {"schema": SCHEMA, "name": study.name, "grid": axes, "baseline": unstructure(baseline), "identity": identity}
+            index = {
+                "schema": SCHEMA,
+                "name": study.name,
+                "grid": axes,
+                "baseline": unstructure(baseline),
+                "identity": identity,
+            }
             draft.write_text(json.dumps(index, indent=1), "utf-8")
         rows = _run_missing(study, points, out, progress, workers=workers, dask=dask)
         tables = {"results": rows} | ({"differences": _differences(rows, list(axes), baseline)} if baseline else {})
@@ -129,14 +135,20 @@ def configured(study: Study, point: Mapping[str, Any]) -> Study:
         return study
     cells = Selection.of(point[SILENCED])
     if isinstance(study, Experiment):
-        return study.with_settings({"interventions": ({"kind": "silence", "at": "0s", "cells": cells}, *study.interventions)})
+        return study.with_settings(
+            {"interventions": ({"kind": "silence", "at": "0s", "cells": cells}, *study.interventions)}
+        )
     return study.with_settings({"silence": (*study.silence, cells)})  # type: ignore[attr-defined]
 
 
-def _run_missing(study: Study, points: list[dict], out: Path, progress: Callable[[int, int], None], **where: Any) -> list[dict]:
+def _run_missing(
+    study: Study, points: list[dict], out: Path, progress: Callable[[int, int], None], **where: Any
+) -> list[dict]:
     names = [hashlib.sha256(json.dumps(point, sort_keys=True).encode()).hexdigest()[:12] for point in points]
     outcomes = {name: _outcome(out / "jobs" / name) for name in names}
-    missing = [(study, point, out / "jobs" / name) for point, name in zip(points, names, strict=True) if not outcomes[name]]
+    missing = [
+        (study, point, out / "jobs" / name) for point, name in zip(points, names, strict=True) if not outcomes[name]
+    ]
     if missing and not study.graph.source:
         _ = study.graph.stored_in  # workers then map it, and do not each get a copy
     progress(done := len(points) - len(missing), len(points))
@@ -185,7 +197,11 @@ def _differences(rows: list[dict], keys: list[str], baseline: Mapping[str, Any])
         n, change = len(values), values[:, 0] - values[:, 1]
         mean = float(change.mean()) if n else None
         reach = float(stdtrit(n - 1, 0.975) * change.std(ddof=1) / math.sqrt(n)) if n > 1 else None
-        interval = {"ci_low": None, "ci_high": None} if reach is None or mean is None else {"ci_low": mean - reach, "ci_high": mean + reach}
+        interval = (
+            {"ci_low": None, "ci_high": None}
+            if reach is None or mean is None
+            else {"ci_low": mean - reach, "ci_high": mean + reach}
+        )
         table.append(json.loads(condition) | {"measure": measure, "pairs": n, "difference": mean} | interval)
     return table
 
@@ -197,5 +213,7 @@ def _table(rows: list[dict]) -> pa.Table:
         values = [row.get(name) for row in rows]
         kinds = {type(value) for value in values} - {type(None)}
         is_plain = kinds <= {int, float} or kinds in ({str}, {bool})
-        columns[name] = values if is_plain else [v if v is None or isinstance(v, str) else json.dumps(v) for v in values]
+        columns[name] = (
+            values if is_plain else [v if v is None or isinstance(v, str) else json.dumps(v) for v in values]
+        )
     return pa.table(columns)

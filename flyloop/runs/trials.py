@@ -47,7 +47,11 @@ class TrialsJob:
         study.make_brain(graph, self._driven)  # refuses a wrong model or backend now, and compiles once
         self._runs_many = hasattr(study.backend_class, "trials")
         cells = digest(self._groups | {"/silenced": self._silenced})
-        self.identity = {"graph": graph.digest, "experiment": study.to_dict(without=("connectome", "backend")), "selected cells": cells}
+        self.identity = {
+            "graph": graph.digest,
+            "experiment": study.to_dict(without=("connectome", "backend")),
+            "selected cells": cells,
+        }
 
     def describe(self) -> dict[str, Any]:
         return {"tick": int(self._study.duration)}
@@ -57,9 +61,13 @@ class TrialsJob:
         missing = sorted(set(range(trials)) - set(self._parts.numbers()))
         self._options.progress(done := trials - len(missing), trials)
         # A backend that runs many trials at once has one device to do it on.
-        at_once = self._study.backend_class.trials_at_once(self._study.graph, self._study.model) if self._runs_many else 1
+        at_once = (
+            self._study.backend_class.trials_at_once(self._study.graph, self._study.model) if self._runs_many else 1
+        )
         groups = [missing[first : first + at_once] for first in range(0, len(missing), at_once)]
-        for group, outcome in run_jobs(self._run_trials, groups, workers=1 if self._runs_many else self._options.workers):
+        for group, outcome in run_jobs(
+            self._run_trials, groups, workers=1 if self._runs_many else self._options.workers
+        ):
             if isinstance(outcome, BaseException):
                 raise outcome
             if self._options.stop_asked:
@@ -83,8 +91,14 @@ class TrialsJob:
             batches.append(brains.advance_to(stop))
         for k, after in enumerate(afterglow(brains, len(trials))):
             spikes = Events.join([batch[k] for batch in batches])
-            columns = {"tick": spikes.ticks, "neuron_id": graph.ids[spikes.neurons], "trial": np.full(len(spikes), trials[k], np.int32)}
-            self._parts.write(trials[k], {"spikes": columns, "afterglow": {name: np.array(value) for name, value in after.items()}})
+            columns = {
+                "tick": spikes.ticks,
+                "neuron_id": graph.ids[spikes.neurons],
+                "trial": np.full(len(spikes), trials[k], np.int32),
+            }
+            self._parts.write(
+                trials[k], {"spikes": columns, "afterglow": {name: np.array(value) for name, value in after.items()}}
+            )
 
     def _input(self, trial: int, start: int, stop: int) -> Events:
         study, parts = self._study, []
@@ -109,7 +123,11 @@ class TrialsJob:
         after = [parts.read(trial, "afterglow") for trial in parts.numbers()]
         ignited = sum(bool(each["ignited"]) for each in after)
         most = {name: max(int(each[name]) for each in after) for name in ("spikes", "cells")}
-        return {"results_digest": results_digest, "summary": summary | {"ignited": ignited > 0}, "afterglow": most | {"trials": ignited}}
+        return {
+            "results_digest": results_digest,
+            "summary": summary | {"ignited": ignited > 0},
+            "afterglow": most | {"trials": ignited},
+        }
 
     def _write_shiu(self) -> None:
         schema = pa.schema({"t": pa.float64(), "trial": pa.int64(), "flywire_id": pa.int64(), "exp_name": pa.string()})
@@ -117,4 +135,6 @@ class TrialsJob:
             for trial in self._parts.numbers():
                 part = self._parts.read(trial, "spikes")
                 table = as_table({"t": part["tick"] * TICK_S, "trial": part["trial"], "flywire_id": part["neuron_id"]})
-                writer.write_table(table.append_column("exp_name", pa.repeat(self._study.name, len(table))).cast(schema))
+                writer.write_table(
+                    table.append_column("exp_name", pa.repeat(self._study.name, len(table))).cast(schema)
+                )

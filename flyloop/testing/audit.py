@@ -11,7 +11,9 @@ from ..state import digest
 from .contracts import require
 
 
-def _play(experiment: Experiment, stops: range, *added: dict, observe_all: bool = False) -> tuple[Events, dict[int, str]]:
+def _play(
+    experiment: Experiment, stops: range, *added: dict, observe_all: bool = False
+) -> tuple[Events, dict[int, str]]:
     """The spikes, and a digest of the body's numbers at each stop."""
     loop = experiment.with_settings({"interventions": (*experiment.interventions, *added)}).build()
     names = [name for name, signal in loop.body.signals.items() if not signal.shape]
@@ -35,9 +37,14 @@ def audit_causality(experiment: Experiment, *, duration: str = "200ms") -> list[
     at, periods, once = end // 2, range(0, end + 1, step), range(end, end + 1)
     spikes, poses = _play(experiment, once)
     require(_play(experiment, once) == (spikes, poses), "determinism", "one seed gave two results.")
-    for stops, observe_all, rule in ((range(end + 1), False, "independence of cuts"), (periods, True, "observing changes nothing")):
+    for stops, observe_all, rule in (
+        (range(end + 1), False, "independence of cuts"),
+        (periods, True, "observing changes nothing"),
+    ):
         other_spikes, other_poses = _play(experiment, stops, observe_all=observe_all)
-        require(other_spikes == spikes and other_poses[end] == poses[end], rule, "the result differs from that of one call.")
+        require(
+            other_spikes == spikes and other_poses[end] == poses[end], rule, "the result differs from that of one call."
+        )
     poses, loop = other_poses, experiment.build()
 
     def body_can_show(spike_at: int) -> int:

@@ -33,7 +33,9 @@ def _scribble(arrays: Any) -> None:
 
 
 def _arrays(events: Events) -> Output:
-    return {"ticks": events.ticks, "neurons": events.neurons} | ({} if events.amounts is None else {"amounts": events.amounts})
+    return {"ticks": events.ticks, "neurons": events.neurons} | (
+        {} if events.amounts is None else {"amounts": events.amounts}
+    )
 
 
 def _check_part(make: Callable[[], Any], step: Callable[[Any, int, bool], Output]) -> list[str]:
@@ -47,7 +49,9 @@ def _check_part(make: Callable[[], Any], step: Callable[[Any, int, bool], Output
 
     first, rest = range(STEPS // 2), range(STEPS // 2, STEPS)
     expected = play(make(), range(STEPS))
-    require(play(make(), range(STEPS)) == expected, "determinism", "two parts that were built alike gave different results.")
+    require(
+        play(make(), range(STEPS)) == expected, "determinism", "two parts that were built alike gave different results."
+    )
 
     part = make()
     kept = [step(part, k, False) for k in range(STEPS)]
@@ -59,23 +63,41 @@ def _check_part(make: Callable[[], Any], step: Callable[[Any, int, bool], Output
         _scribble(output.values())
 
     part = make()
-    require(hasattr(part, "get_state") and hasattr(part, "set_state"), "state round trip", "it needs get_state and set_state.")
+    require(
+        hasattr(part, "get_state") and hasattr(part, "set_state"),
+        "state round trip",
+        "it needs get_state and set_state.",
+    )
     play(part, first)
     try:
         state = part.get_state()
     except UnavailableError:  # it declines, which is allowed; a checkpoint is then refused
         return expected
-    require(all(isinstance(a, np.ndarray) and not a.dtype.hasobject for a in state.values()), "state round trip", "state must be plain arrays.")
+    require(
+        all(isinstance(a, np.ndarray) and not a.dtype.hasobject for a in state.values()),
+        "state round trip",
+        "state must be plain arrays.",
+    )
     saved = digest(state)
     _scribble(part.get_state().values())
-    require(play(part, rest) == expected[len(first) :] and digest(state) == saved, "no aliasing", "get_state gave its own arrays.")
+    require(
+        play(part, rest) == expected[len(first) :] and digest(state) == saved,
+        "no aliasing",
+        "get_state gave its own arrays.",
+    )
     for target, which in ((make(), "a new part"), (part, "a used part")):
         given = copy.deepcopy(state)
         target.set_state(given)
-        require(play(target, rest) == expected[len(first) :], "state round trip", f"{which} went on differently from the saved state.")
+        require(
+            play(target, rest) == expected[len(first) :],
+            "state round trip",
+            f"{which} went on differently from the saved state.",
+        )
         target.set_state(given := copy.deepcopy(state))
         _scribble(given.values())
-        require(play(target, rest) == expected[len(first) :], "no aliasing", "set_state kept the arrays that it was given.")
+        require(
+            play(target, rest) == expected[len(first) :], "no aliasing", "set_state kept the arrays that it was given."
+        )
     return expected
 
 
@@ -105,9 +127,21 @@ def check_body(spec: BodySpec, *, seed: int = 0) -> None:
             _observations(watched)
     final = _observations(whole)
     for name, signal in whole.signals.items():
-        require(np.shape(final[name]) == signal.shape, "shapes", f"{name} has shape {np.shape(final[name])}, not {signal.shape}.")
-    require(digest(_observations(cut)) == digest(final), "independence of cuts", "three periods differ from three times one.")
-    require(digest(_observations(watched)) == digest(final), "observing changes nothing", "a body that was observed moved differently.")
+        require(
+            np.shape(final[name]) == signal.shape,
+            "shapes",
+            f"{name} has shape {np.shape(final[name])}, not {signal.shape}.",
+        )
+    require(
+        digest(_observations(cut)) == digest(final),
+        "independence of cuts",
+        "three periods differ from three times one.",
+    )
+    require(
+        digest(_observations(watched)) == digest(final),
+        "observing changes nothing",
+        "a body that was observed moved differently.",
+    )
 
 
 def _history(spec: BodySpec, period: int, seed: int) -> Iterator[Output]:
@@ -130,8 +164,16 @@ def check_encoder(spec: EncoderSpec, body: BodySpec, *, graph: Connectome | None
     def step(encoder: Any, k: int, careless: bool) -> Output:
         seen, start = copy.deepcopy(history[k]), k * spec.period + spec.latency
         events = encoder.encode(seen.__getitem__, start, start + spec.period)
-        require(len(events.between(start, start + spec.period)) == len(events), "input in its window", "an event is outside [start, stop).")
-        require(bool(np.isin(events.neurons, encoder.targets).all()), "input to its targets", "an event goes to another cell.")
+        require(
+            len(events.between(start, start + spec.period)) == len(events),
+            "input in its window",
+            "an event is outside [start, stop).",
+        )
+        require(
+            bool(np.isin(events.neurons, encoder.targets).all()),
+            "input to its targets",
+            "an event goes to another cell.",
+        )
         output = copy.deepcopy(_arrays(events)) if careless else _arrays(events)
         _scribble(seen.values() if careless else ())
         return output
@@ -158,8 +200,14 @@ def check_decoder(spec: DecoderSpec, body: BodySpec, *, graph: Connectome | None
         spikes = spikes if others else spikes[np.isin(cells, decoder.sources)]
         given = digest(_arrays(spikes))
         values = np.array(decoder.decode(spikes, tick), float)
-        require(digest(_arrays(spikes)) == given, "no aliasing", "it changed the spikes, which other decoders read too.")
-        require(values.shape == (len(decoder.commands),) and np.isfinite(values).all(), "shapes", "it must give a finite number for each command.")
+        require(
+            digest(_arrays(spikes)) == given, "no aliasing", "it changed the spikes, which other decoders read too."
+        )
+        require(
+            values.shape == (len(decoder.commands),) and np.isfinite(values).all(),
+            "shapes",
+            "it must give a finite number for each command.",
+        )
         _scribble([spikes.ticks, spikes.neurons] * careless)
         return {"values": values}
 
@@ -171,13 +219,17 @@ def check_decoder(spec: DecoderSpec, body: BodySpec, *, graph: Connectome | None
         require([digest(step(decoder, k, False, others)) for k in range(STEPS)] == expected, rule, detail)
 
 
-def check_backend(backend: Callable[..., Any], model: Any, *, graph: Connectome | None = None, step_ticks: int = 13) -> None:
+def check_backend(
+    backend: Callable[..., Any], model: Any, *, graph: Connectome | None = None, step_ticks: int = 13
+) -> None:
     """Determinism, independence of how calls are cut, state round trip, no aliasing, and no reading ahead."""
     graph = graph or load_connectome()
     driven, end = np.arange(min(graph.n_neurons, 30)), STEPS * step_ticks
     random = np.random.default_rng(0)
     size = 40.0 if model.input_kind == "current" else 1.0
-    inputs = Events(random.integers(0, end, 2 * end), random.choice(driven, 2 * end), random.choice([0.05, 1], 2 * end) * size)
+    inputs = Events(
+        random.integers(0, end, 2 * end), random.choice(driven, 2 * end), random.choice([0.05, 1], 2 * end) * size
+    )
 
     def make() -> Any:
         return backend(graph, model, driven=driven)

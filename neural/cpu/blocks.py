@@ -20,8 +20,10 @@ SPINS, PATIENCE = 10_000, 300  # looks before a waiting thread yields its core; 
 class Alone(NamedTuple):
     """The team that runs a kernel's `before_tick` and `after_tick`: one thread."""
 
-    lane: int
     size: int
+
+    def share(self, n: int) -> range:
+        return range(np.uint64(n))  # unsigned indices need no test for a negative one, so loops vectorise
 
     def wait(self) -> None:
         pass
@@ -29,7 +31,7 @@ class Alone(NamedTuple):
 
 def work(
     engine: Engine, thread: int, tick: int, stop: int, ticks: np.ndarray, neurons: np.ndarray, amounts: np.ndarray
-) -> tuple[int, int, int]:
+) -> tuple[int, Any, int]:
     """The `LEADER` runs from `tick` towards `stop` on the given input, until the log is full.
 
     It returns the tick that it reached, and where the new spikes start and end in the log. Threads from 1 on
@@ -140,13 +142,13 @@ def run_shard(engine: Engine, s: int) -> None:
         while tick < sorted_to:
             end, n_fired = tick + 1 if s == COUPLED else sorted_to, shard.n_fired
             if s == COUPLED:
-                engine.kernel.before_tick(Alone(0, 1), cells.state, cells.free_at, cells.is_silenced, block.start + tick)
+                engine.kernel.before_tick(Alone(1), cells.state, cells.free_at, cells.is_silenced, block.start + tick)
             for tile in tiles_of(shard):
                 run_tile(engine, s, tile, tick, end)
             if s == COUPLED:
                 n_spikes = list_spikes(engine.spikes, block, engine.rules.neuron_bits, tick, n_fired, shard.n_fired)
-                spikes = engine.spikes.sorting[2, : n_spikes]
-                engine.kernel.after_tick(Alone(0, 1), cells.state, cells.is_silenced, spikes)
+                spikes = engine.spikes.sorting[2, :n_spikes]
+                engine.kernel.after_tick(Alone(1), cells.state, cells.is_silenced, spikes)
             tick = end
 
 
@@ -159,7 +161,7 @@ def list_spikes(spikes: Spikes, block: Any, bits: int, tick: int, first_coupled:
         found[count] = key & (1 << bits) - 1
         count += 1
     n_others = count
-    for key in spikes.fired[first_coupled : end_coupled]:
+    for key in spikes.fired[first_coupled:end_coupled]:
         found[count] = key & (1 << bits) - 1
         count += 1
     if count > n_others:

@@ -85,7 +85,7 @@ def sort_mail(engine: Engine, s: int, first_tick: int, first_due: int, first_inp
             mail.ends[tile, bucket] = 0
 
     # Count.
-    tick, end_due, end_input, total = first_tick, first_due, first_input, 0
+    tick, end_due, end_input, total = first_tick, first_due, first_input, np.int64(0)
     while tick < block.ticks and total < shard.full_at:
         counts = pointer(mail.ends, 2 * tick + 1)
         while end_due < block.end_due and log[TICK, end_due] == fired_at + tick:

@@ -59,7 +59,9 @@ def _define(function: Callable, emit: Callable, result: Lanes | None = None) -> 
 
         return (result or vector)(a, b), generate  # type: ignore[misc]
 
-    overload(function, inline="always", target="cpu")(lambda a, b: (lambda a, b: instruction(a, b)) if _vector_among(a, b) else None)
+    overload(function, inline="always", target="cpu")(
+        lambda a, b: (lambda a, b: instruction(a, b)) if _vector_among(a, b) else None
+    )
 
 
 _define(operator.add, ir.IRBuilder.fadd)

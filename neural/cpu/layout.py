@@ -37,7 +37,22 @@ SHARD = np.dtype(
         "itemsize": 8 * LINE,
     }
 )
-BLOCK = np.dtype([(name, np.int64) for name in ("start", "ticks", "first_due", "end_due", "n_inputs", "next_input", "is_open", "n_sorted", "end_log")])
+BLOCK = np.dtype(
+    [
+        (name, np.int64)
+        for name in (
+            "start",
+            "ticks",
+            "first_due",
+            "end_due",
+            "n_inputs",
+            "next_input",
+            "is_open",
+            "n_sorted",
+            "end_log",
+        )
+    ]
+)
 
 
 class Cells(NamedTuple):
@@ -153,7 +168,9 @@ def _coded(synapses: np.ndarray) -> tuple[np.ndarray, int, np.ndarray]:
 def make_engine(layout: Layout, kernel: Any, is_driven: np.ndarray, is_silenced: np.ndarray) -> Engine:
     (n_fields, n), dtype = layout.initial.shape, layout.initial.dtype
     shards = np.zeros(len(layout.shard_cells), SHARD)
-    tiles = np.where(layout.shard_cells, layout.shard_cells // TILE + 1, 0)  # never full: `wire` writes one past the last
+    tiles = np.where(
+        layout.shard_cells, layout.shard_cells // TILE + 1, 0
+    )  # never full: `wire` writes one past the last
     # A shard sorts the mail of several ticks at once, until it has this many records or more.
     enough = np.where(layout.shard_cells, 8 * layout.shard_cells + 1024, 0)
     records = enough + layout.shard_edges + layout.shard_cells
@@ -196,7 +213,9 @@ def make_engine(layout: Layout, kernel: Any, is_driven: np.ndarray, is_silenced:
     )
     like = type(layout.plan.cell)(*layout.initial[:, 0])
     flags = np.zeros((len(shards) + 1) * 2 * LINE, np.int64)
-    return Engine(kernel, like, layout.rules, cells, layout.edges, wiring, mail, spikes, shards, np.zeros(1, BLOCK), flags)
+    return Engine(
+        kernel, like, layout.rules, cells, layout.edges, wiring, mail, spikes, shards, np.zeros(1, BLOCK), flags
+    )
 
 
 def make_log(n_neurons: int, in_flight: int) -> np.ndarray:

@@ -53,7 +53,9 @@ class CpuRuntime(Runtime):
     def _build(self, layout: Layout) -> None:
         plan = layout.plan
         self._shared = [name for name in self._initial if name not in self.model.variables]
-        kernel = plan.kernel._replace(**{name: getattr(plan.kernel, name).copy() for name in (*self._shared, *plan.scratch)})
+        kernel = plan.kernel._replace(
+            **{name: getattr(plan.kernel, name).copy() for name in (*self._shared, *plan.scratch)}
+        )
         self._layout, self._built_for = layout, self._constants
         self._engine = make_engine(layout, kernel, self._is_driven, self._is_silenced)
         self._work = compiled_work(self._engine)
@@ -112,7 +114,11 @@ class CpuRuntime(Runtime):
 
     def advance_beside(self, tick: int, other_work: Callable[[], None]) -> Events:
         """`advance_to(tick)`, on which the helpers start while this thread does `other_work`, such as a body."""
-        if self._is_heavy and self.tick < tick <= min(self.horizon, self._top_up_at) and not (self._traces or self.model.may_diverge):
+        if (
+            self._is_heavy
+            and self.tick < tick <= min(self.horizon, self._top_up_at)
+            and not (self._traces or self.model.may_diverge)
+        ):
             inputs = self._pending
             self._work(self._engine, OPENER, self.tick, tick, inputs.ticks, inputs.neurons, inputs.amounts)
         try:
@@ -129,7 +135,9 @@ class CpuRuntime(Runtime):
         if self._threads != 1:
             self._call_helpers(stop - self.tick)
         engine = self._engine
-        self.tick, first, end = self._work(engine, LEADER, self.tick, stop, inputs.ticks, inputs.neurons, inputs.amounts)
+        self.tick, first, end = self._work(
+            engine, LEADER, self.tick, stop, inputs.ticks, inputs.neurons, inputs.amounts
+        )
         log = engine.spikes.log
         spikes = Events(log[TICK, first:end].copy(), log[NEURON, first:end].copy())
         if self.tick < stop:
@@ -166,14 +174,16 @@ class CpuRuntime(Runtime):
         for slots in ranges:
             self._fading.top_up(cells.state[:, slots], cells.neuron_at[slots], self.tick)
         self._top_up_at = self.tick + self._fading.period
-        if self.tick >= self._park_at:
+        if self.tick >= self._park_at and self._n_awake.sum() > LANES:
             self._park_at = self.tick + _PARK_EVERY
             resting = [_is_at_rest(self._layout, cells.state[:, slots], self._fading) for slots in ranges]
             # Parking moves cells, so every source must be wired again. That pays only for many at once.
             if 4 * sum(map(np.count_nonzero, resting)) > sum(map(len, resting)) + LANES:
                 refractory_ticks, table = self._refractory_ticks(), self._by_neuron(len(cells.state))
                 restless = [cells.neuron_at[slots][~rest] for slots, rest in zip(ranges, resting, strict=True)]
-                self._wake(table, np.union1d(np.concatenate(restless), np.flatnonzero(refractory_ticks)), refractory_ticks)
+                self._wake(
+                    table, np.union1d(np.concatenate(restless), np.flatnonzero(refractory_ticks)), refractory_ticks
+                )
 
     def _by_neuron(self, n_fields: int) -> np.ndarray:
         cells = self._engine.cells

@@ -32,6 +32,7 @@ def run_tile(engine: Engine, s: int, tile: int, first_tick: int, end_tick: int) 
     records, amounts = pointer(mail.records, shard.first_record * CHUNK), pointer(mail.input_amounts, 0)
     held, n_held, free_at = pointer(cells.held, first), cells.n_held[tile, 0], pointer(cells.free_at, 0)
     fired, n_fired = pointer(engine.spikes.fired, shard.first_slot * MAX_BLOCK), shard.n_fired
+    end_of_vectors = end - end % LANES if end % LANES <= 3 else end  # so few cells are quicker one by one
 
     for k in range(first_tick, end_tick):
         tick, ends = start + k, pointer(mail.ends, tile * BUCKETS + 2 * k)
@@ -53,10 +54,16 @@ def run_tile(engine: Engine, s: int, tile: int, first_tick: int, end_tick: int) 
 
         # Cells that spike join the held ones, behind those in the stash.
         n_stashed = n_held
-        for vector in range(first // LANES, (end + LANES - 1) // LANES):
-            fields, crossed = kernel.drift(load_lanes(state, vector * LANES, like))
-            store_lanes(state, vector * LANES, fields)
-            lanes = bits_of(crossed)
+        for slot in range(end_of_vectors, end):
+            fields, crossed = kernel.drift(load_cell(state, slot, like))
+            store_cell(state, slot, fields)
+            if crossed and free_at[slot] <= tick:
+                free_at[slot], held[n_held] = tick + 1, slot
+                n_held += 1
+        for vector in range(first // LANES, (end_of_vectors + LANES - 1) // LANES):
+            vectors, mask = kernel.drift(load_lanes(state, vector * LANES, like))
+            store_lanes(state, vector * LANES, vectors)
+            lanes = bits_of(mask)
             while lanes:
                 slot = vector * LANES + trailing_zeros(lanes)
                 lanes &= lanes - 1

@@ -20,7 +20,9 @@ _FIRED_BYTES = 2**28  # of spike bits, at which they are fetched
 
 
 def _uploaded(arrays: Any) -> Any:
-    return type(arrays)(*(cuda.to_device(np.array(each)) if isinstance(each, np.ndarray) else each for each in arrays))
+    return type(arrays)(
+        *(cuda.to_device(np.array(each, order="C")) if isinstance(each, np.ndarray) else each for each in arrays)
+    )
 
 
 def _zeros(*shape: int, dtype: type = np.uint32) -> Any:
@@ -35,8 +37,9 @@ class Network:
         self.initial = initial_table(plan, graph.n_neurons)
         wiring = make_wiring(graph, plan, self.initial.dtype)
         self.neuron_at, self.n_words = wiring.neuron_at.astype(np.int64), int(wiring.first_words[-1]) + 1
+        classes: list[Any] = [type(plan.kernel), type(plan.cell), self.initial.dtype.type]
         self.column_of, self.wiring = np.argsort(self.neuron_at), _uploaded(wiring)
-        self.launches = launches_for(type(plan.kernel), type(plan.cell), self.initial.dtype.type, self.rules.inbox_row)
+        self.launches = launches_for(*classes, self.rules.inbox_row)
         self.block_ticks = 1 if len(plan.coupled) else min(self.rules.delay, MAX_BLOCK)
 
     def bytes_per_trial(self) -> int:
@@ -56,7 +59,9 @@ class Device:
         self._ascending = _zeros(n, dtype=np.int32)
         self._grid = (1 if SIMULATED else -(-n // _THREADS), trials)
 
-    def load(self, tick: int, state: State, variables: Sequence[str], refractory_ticks: np.ndarray, in_flight: Events) -> None:
+    def load(
+        self, tick: int, state: State, variables: Sequence[str], refractory_ticks: np.ndarray, in_flight: Events
+    ) -> None:
         """Give every trial this state, with nobody silenced and no input."""
         network, n, trials = self.network, len(self.network.neuron_at), self._trials
         table = with_driven(network.plan, network.initial, self._driven).copy()
@@ -65,8 +70,10 @@ class Device:
         self._kernel = _uploaded(network.plan.kernel._replace(**{name: state[name] for name in self._shared}))
         places = np.full(n, -1, np.int32)
         places[network.column_of[self._driven]] = np.arange(len(self._driven))
-        copies = (np.repeat(values[None, ..., network.neuron_at], trials, 0) for values in (table, tick + refractory_ticks))
-        self._cells = _uploaded(Cells(*map(np.ascontiguousarray, copies), places, np.zeros(n, bool)))
+        table, free_at = (
+            np.repeat(values[None, ..., network.neuron_at], trials, 0) for values in (table, tick + refractory_ticks)
+        )
+        self._cells = _uploaded(Cells(table, free_at, places, np.zeros(n, bool)))
         rows = network.rules.delay + network.block_ticks
         flight = Flight(np.zeros((rows, trials, n), np.int32), np.zeros((rows, trials), np.int32))
         for fired_at in np.unique(in_flight.ticks):
@@ -81,11 +88,20 @@ class Device:
     def set_inputs(self, events: Sequence[Events]) -> None:
         """Each trial's admitted events that are still to come, by (tick, neuron)."""
         n_driven = len(self._driven) + 1  # one spare, since nothing on the device may be empty
-        owners = np.concatenate([k * n_driven + np.searchsorted(self._driven, each.neurons) for k, each in enumerate(events)])
+        owners = np.concatenate(
+            [k * n_driven + np.searchsorted(self._driven, each.neurons) for k, each in enumerate(events)]
+        )
         ordered = Events.join(events)[np.argsort(owners, kind="stable")]
         counts = np.bincount(owners, minlength=len(events) * n_driven)
         ends = np.cumsum(counts).reshape(len(events), n_driven)
-        self._inputs = _uploaded(Inputs(ends - counts.reshape(ends.shape), ends, np.append(ordered.ticks, -1), np.append(ordered.amounts_or_ones(), 0)))
+        self._inputs = _uploaded(
+            Inputs(
+                ends - counts.reshape(ends.shape),
+                ends,
+                np.append(ordered.ticks, -1),
+                np.append(ordered.amounts_or_ones(), 0),
+            )
+        )
 
     def run(self, start: int, stop: int) -> list[Events]:
         """Each trial's spikes in [start, stop). The host waits only where it fetches them."""
@@ -99,7 +115,9 @@ class Device:
         lasting = (self._kernel, network.rules, network.wiring, cells, self._inputs, self._marks, flight, self._fired)
         for block, tick in enumerate(starts):
             n_ticks = min(network.block_ticks, stop - tick)
-            mark[(_MARKERS, n_ticks, self._trials), _THREADS](network.wiring, flight, self._marks, tick - network.rules.delay)
+            mark[(_MARKERS, n_ticks, self._trials), _THREADS](
+                network.wiring, flight, self._marks, tick - network.rules.delay
+            )
             if is_coupled:
                 launches.before_tick[1, _THREADS](self._kernel, cells, tick)
             launches.step[self._grid, _THREADS](*lasting, block, tick, n_ticks)
@@ -115,7 +133,9 @@ class Device:
         trials, blocks, ticks, columns = np.unravel_index(keys.copy_to_host(), (self._trials, n_blocks, MAX_BLOCK, n))
         self._fired.counts.copy_to_device(np.zeros(2, np.uint64))
         span = n_blocks * self.network.block_ticks * n
-        ordered = np.sort(trials * span + (blocks * self.network.block_ticks + ticks) * n + self.network.neuron_at[columns])
+        ordered = np.sort(
+            trials * span + (blocks * self.network.block_ticks + ticks) * n + self.network.neuron_at[columns]
+        )
         by_trial = np.split(ordered % span, np.searchsorted(ordered, np.arange(1, self._trials) * span))
         return [Events(start + own // n, own % n) for own in by_trial]
 
@@ -132,4 +152,6 @@ class Device:
     def in_flight(self, tick: int) -> Events:
         sources, counts = (array.copy_to_host()[:, 0] for array in self._flight)
         rows = {at: at % len(counts) for at in range(max(tick - self.network.rules.delay, 0), tick)}
-        return Events.join([Events(np.full(counts[row], at), np.sort(sources[row, : counts[row]])) for at, row in rows.items()])
+        return Events.join(
+            [Events(np.full(counts[row], at), np.sort(sources[row, : counts[row]])) for at, row in rows.items()]
+        )

@@ -55,7 +55,7 @@ def _words_per_group(first_words: Any, column: int) -> int:
 
 
 @cuda.jit(device=True)
-def _lowest(bits: int) -> int:
+def _lowest(bits: int) -> Any:
     return np.int64(cuda.ffs(bits)) - 1
 
 
@@ -98,7 +98,9 @@ def list_spikes(fired: Fired, n_blocks: int, keys: Any) -> None:
         for block in range(n_blocks):
             bits = np.int64(fired.ticks[block, trial, column])
             while bits:
-                keys[cuda.atomic.add(fired.counts, 1, 1)] = ((trial * n_blocks + block) * MAX_BLOCK + _lowest(bits)) * n + column
+                keys[cuda.atomic.add(fired.counts, 1, 1)] = (
+                    (trial * n_blocks + block) * MAX_BLOCK + _lowest(bits)
+                ) * n + column
                 bits &= bits - 1
 
 
@@ -119,7 +121,9 @@ def launches_for(kernel_class: type, cell_class: Any, dtype: type, inbox_row: in
     like = tuple(range(n_fields))
 
     @cuda.jit(device=True)
-    def run_tick(kernel: Any, rules: Rules, values: Any, inbox: Any, is_held: bool, has_input: bool, amount: float) -> bool:
+    def run_tick(
+        kernel: Any, rules: Rules, values: Any, inbox: Any, is_held: bool, has_input: bool, amount: float
+    ) -> bool:
         """One cell's tick, but for arrivals that come after `drift`. Returns whether it fired."""
         if rules.arrivals_first:
             values[inbox_row] = inbox
@@ -138,7 +142,17 @@ def launches_for(kernel_class: type, cell_class: Any, dtype: type, inbox_row: in
 
     @cuda.jit
     def step(
-        kernel: Any, rules: Rules, wiring: Wiring, cells: Cells, inputs: Inputs, marks: Marks, flight: Flight, fired: Fired, block: int, start: int, n_ticks: int
+        kernel: Any,
+        rules: Rules,
+        wiring: Wiring,
+        cells: Cells,
+        inputs: Inputs,
+        marks: Marks,
+        flight: Flight,
+        fired: Fired,
+        block: int,
+        start: int,
+        n_ticks: int,
     ) -> None:
         """Each thread takes a cell through the block. The grid is (columns, trials)."""
         trial, rows, values = cuda.blockIdx.y, len(flight.counts), cuda.local.array(n_fields, dtype)
@@ -148,7 +162,11 @@ def launches_for(kernel_class: type, cell_class: Any, dtype: type, inbox_row: in
         for column in range(cuda.grid(1), len(wiring.neuron_at), cuda.gridsize(1)):
             for field in range(n_fields):
                 values[field] = cells.state[trial, field, column]
-            free_at, arriving, place = cells.free_at[trial, column], np.int64(marks.ticks[trial, column]), cells.driven_place[column]
+            free_at, arriving, place = (
+                cells.free_at[trial, column],
+                np.int64(marks.ticks[trial, column]),
+                cells.driven_place[column],
+            )
             event = inputs.next[trial, place] if place >= 0 else 0
             end_event, spikes = inputs.ends[trial, place] if place >= 0 else 0, 0
             for k in range(n_ticks):
@@ -165,14 +183,21 @@ def launches_for(kernel_class: type, cell_class: Any, dtype: type, inbox_row: in
                     if not has_fired and free_at <= tick:
                         values[inbox_row] = inbox
                 if has_fired:
-                    free_at, spikes = tick + (rules.driven_refractory if place >= 0 else rules.refractory), spikes | 1 << k
+                    free_at, spikes = (
+                        tick + (rules.driven_refractory if place >= 0 else rules.refractory),
+                        spikes | 1 << k,
+                    )
                     cuda.atomic.add(fired.counts, 0, 1)
                     if not cells.is_silenced[wiring.neuron_at[column]]:
                         at = cuda.atomic.add(flight.counts, (tick % rows, trial), 1)
                         flight.sources[tick % rows, trial, at] = wiring.neuron_at[column]
             for field in range(n_fields):
                 cells.state[trial, field, column] = values[field]
-            cells.free_at[trial, column], marks.ticks[trial, column], fired.ticks[block, trial, column] = free_at, 0, spikes
+            cells.free_at[trial, column], marks.ticks[trial, column], fired.ticks[block, trial, column] = (
+                free_at,
+                0,
+                spikes,
+            )
             if place >= 0:
                 inputs.next[trial, place] = event
 
@@ -186,7 +211,7 @@ def launches_for(kernel_class: type, cell_class: Any, dtype: type, inbox_row: in
     def after_tick(kernel: Any, cells: Cells, flight: Flight, ascending: Any, tick: int) -> None:
         team, row = Block(np.int64(cuda.threadIdx.x), np.int64(cuda.blockDim.x)), tick % len(flight.counts)
         count, sources = flight.counts[row, 0], flight.sources[row, 0]
-        for spike in range(team.lane, count, team.size):
+        for spike in team.share(count):
             rank = 0
             for other in range(count):
                 rank += 1 if sources[other] < sources[spike] else 0

@@ -19,8 +19,11 @@ def _wait_for_block() -> None:
 class Block(NamedTuple):
     """The team that runs a kernel's `before_tick` and `after_tick`: a block of threads."""
 
-    lane: int
-    size: int
+    lane: Any
+    size: Any
+
+    def share(self, n: int) -> range:
+        return range(self.lane, n, self.size)
 
     def wait(self) -> None:
         _wait_for_block()

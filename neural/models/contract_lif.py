@@ -74,5 +74,14 @@ class ContractLIF(Model):
 
     @classmethod
     def cases(cls) -> Iterator[Case]:
-        yield random_case("random network", cls(), seed=3, sha256="c8184b3b719013b579796e4693195b4ef810533e842d2f8f24032b4b03757db4")
-        yield random_case("into subnormals", cls(), seed=4, input_ticks=300, ticks=6000, sha256="b34bbbdb7e34cd3b14ef48a329826801b174cd56d5119a6fb72e226b5dcc75d8")
+        yield random_case(
+            "random network", cls(), seed=3, sha256="c8184b3b719013b579796e4693195b4ef810533e842d2f8f24032b4b03757db4"
+        )
+        yield random_case(
+            "into subnormals",
+            cls(),
+            seed=4,
+            input_ticks=300,
+            ticks=6000,
+            sha256="b34bbbdb7e34cd3b14ef48a329826801b174cd56d5119a6fb72e226b5dcc75d8",
+        )

@@ -120,10 +120,10 @@ class OptionsKernel(NamedTuple):
             self.solve_junctions(team, cells, free_at, tick)
         if len(self.graded_cells):
             in_flight = self.release[tick % len(self.release)]
-            for k in range(team.lane, len(self.graded_offsets) - 1, team.size):
+            for k in team.share(len(self.graded_offsets) - 1):
                 self.hear_release(cells, in_flight, k)
             team.wait()
-            for k in range(team.lane, len(self.graded_cells), team.size):
+            for k in team.share(len(self.graded_cells)):
                 self.make_release(cells, in_flight, silenced, k)
 
     def hear_release(self, cells: np.ndarray, in_flight: np.ndarray, k: int) -> None:
@@ -145,28 +145,28 @@ class OptionsKernel(NamedTuple):
     def solve_junctions(self, team: Any, cells: np.ndarray, free_at: np.ndarray, tick: int) -> None:
         """The exponential's series for u = v - rest. Spikelets are constant, so only term 0 has them."""
         total, term, shown, g = self.series[0], self.series[1], self.series[2], self.series[3]
-        for i in range(team.lane, len(total), team.size):
+        for i in team.share(len(total)):
             total[i] = term[i] = np.float64(cells[V, i]) - np.float64(cells[REST, i])
             shown[i] = term[i] + (self.spikelet_mv if self.spikelet_ticks_left[i] else 0.0)
             g[i] = cells[G, i]
         for k in range(1, GAP_TERMS + 1):
             team.wait()
-            for i in range(team.lane, len(total), team.size):
+            for i in team.share(len(total)):
                 slope = g[i] - term[i]
                 for edge in range(self.gap_offsets[i], self.gap_offsets[i + 1]):
                     slope += mul(self.gap_couplings[edge], shown[self.gap_partners[edge]] - term[i])
                 term[i] = 0.0 if free_at[i] > tick else mul(self.dt_over_tau_m, slope) / k
             team.wait()
-            for i in range(team.lane, len(total), team.size):
+            for i in team.share(len(total)):
                 g[i] = mul(-self.dt_over_tau_s, g[i]) / k
                 shown[i] = term[i]
                 total[i] += term[i]
-        for i in range(team.lane, len(total), team.size):
+        for i in team.share(len(total)):
             cells[V_JOINED, i] = total[i] + np.float64(cells[REST, i])
 
     def after_tick(self, team: Any, cells: np.ndarray, silenced: np.ndarray, spikes: np.ndarray) -> None:
         left, at = self.spikelet_ticks_left, 0
-        for i in range(team.lane, len(left), team.size):
+        for i in team.share(len(left)):
             while at < len(spikes) and spikes[at] < self.gap_cells[i]:
                 at += 1
             heard = at < len(spikes) and spikes[at] == self.gap_cells[i] and not silenced[spikes[at]]
@@ -221,7 +221,7 @@ def plan_with_options(graph: Connectome, constants: State, delay_ticks: int) -> 
     is_joined = np.isin(np.arange(graph.n_neurons), joined).astype(np.float32)
     return Plan(
         kernel=kernel,
-        cell=OwnCell(own["rest"], ZERO, ZERO, EMPTY, jump, *own.values(), EMPTY, is_joined, ZERO),
+        cell=OwnCell(own["rest"], ZERO, ZERO, EMPTY, jump, **own, graded_inbox=EMPTY, joined=is_joined, v_joined=ZERO),
         when_driven={"jump": 0.0},
         weight_per_synapse=float(constants["w_syn"]),
         coupled=coupled,

@@ -113,10 +113,10 @@ class OrderedLIF(Model):
     def _gap_constants(self, graph: Connectome) -> dict:
         couplings: dict[tuple[int, int], float] = {}
         for junction in self.gap_junctions:
-            ends = [graph.select(junction.first), graph.select(junction.second)]
-            if len(ends[0]) != 1 or len(ends[1]) != 1 or ends[0] == ends[1]:
+            first, second = graph.select(junction.first), graph.select(junction.second)
+            if len(first) != 1 or len(second) != 1 or first == second:
                 raise InputError("gap_junctions: first and second must be one cell each, and differ.")
-            i, j = int(ends[0][0]), int(ends[1][0])
+            i, j = first.item(), second.item()
             if (i, j) in couplings:
                 raise InputError(f"gap_junctions: {graph.ids[i]} and {graph.ids[j]} are joined twice.")
             couplings[i, j] = junction.coupling
@@ -164,16 +164,28 @@ class OrderedLIF(Model):
     @classmethod
     def cases(cls) -> Iterator[Case]:
         cells = Selection.of
-        yield random_case("adaptive threshold", cls(threshold_jump_mv=2), seed=7, sha256="a834c899f7f6e531b6d6421ae7144a192ce17ddcbbd8abeac9754cd82e27d1cb")
+        yield random_case(
+            "adaptive threshold",
+            cls(threshold_jump_mv=2),
+            seed=7,
+            sha256="a834c899f7f6e531b6d6421ae7144a192ce17ddcbbd8abeac9754cd82e27d1cb",
+        )
         kinds = cls(
             blocked=cells(range(25, 40)),
             membranes=(Membrane(cells=cells(range(35, 70)), tau_m_ms=8, rest_mv=-50),),
             graded=(Graded(cells=cells(range(65, 75)), v_lo_mv=-53, span_mv=8, rate_hz=90),),
         )
-        yield random_case("blocked, membranes, graded", kinds, seed=8, sha256="748d5a3e6f1de94fb7b9046543ec4ea3dc04faa0e86bbd44f0919f18ea23ee80")
+        yield random_case(
+            "blocked, membranes, graded",
+            kinds,
+            seed=8,
+            sha256="748d5a3e6f1de94fb7b9046543ec4ea3dc04faa0e86bbd44f0919f18ea23ee80",
+        )
         chain = tuple(GapJunction(first=cells([k]), second=cells([k + 1]), coupling=2) for k in range(25, 45))
         joined = cls(gap_junctions=chain, spikelet_mv=20, spikelet=Duration("0.5ms"))
-        yield random_case("gap junctions", joined, seed=9, sha256="6ea372884ed10838dc9f740ce1493399e7172c37aeceeb5bea871170003d1fbc")
+        yield random_case(
+            "gap junctions", joined, seed=9, sha256="6ea372884ed10838dc9f740ce1493399e7172c37aeceeb5bea871170003d1fbc"
+        )
 
 
 def _per_cell(graph: Connectome, option: str, groups: tuple, values: list[dict], names: tuple) -> dict:

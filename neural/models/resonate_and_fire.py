@@ -94,4 +94,9 @@ class ResonateAndFire(Model):
 
     @classmethod
     def cases(cls) -> Iterator[Case]:
-        yield random_case("random network", cls(coupling=0.6, y0=0.2, threshold=0.3), seed=5, sha256="1ac8ee5d9f6e40a4ee2b0a541b54dcc1c360770704df14d3962c0c0a267ab198")
+        yield random_case(
+            "random network",
+            cls(coupling=0.6, y0=0.2, threshold=0.3),
+            seed=5,
+            sha256="1ac8ee5d9f6e40a4ee2b0a541b54dcc1c360770704df14d3962c0c0a267ab198",
+        )

@@ -40,7 +40,7 @@ class Kernel(NamedTuple):
     reset = shiu_lif.Kernel.reset  # type: ignore[misc]
 
     def after_tick(self, team: Any, cells: np.ndarray, silenced: np.ndarray, spikes: np.ndarray) -> None:
-        for unit in range(team.lane, len(self.apl), team.size):
+        for unit in team.share(len(self.apl)):
             drive = np.float32(0)
             for source in spikes:
                 if not silenced[source]:
@@ -54,18 +54,18 @@ class Kernel(NamedTuple):
                 self.update_inhibition(team)
                 break
         g, inhibition = cells[G], self.inhibition
-        for k in range(team.lane, len(inhibition), team.size):
+        for k in team.share(len(inhibition)):
             g[k] -= inhibition[k]
 
     def update_inhibition(self, team: Any) -> None:
         total, inhibition = self.total, self.inhibition
-        for k in range(team.lane, len(total), team.size):
+        for k in team.share(len(total)):
             total[k] = 0
         for unit in range(len(self.apl)):
             s, output = self.apl_heard[unit], self.apl_output[unit]
-            for k in range(team.lane, len(total), team.size):
+            for k in team.share(len(total)):
                 total[k] += mul(s, output[k])
-        for k in range(team.lane, len(total), team.size):
+        for k in team.share(len(total)):
             inhibition[k] = mul(np.float64(mul(total[k], self.apl_gain)), 0.001)
 
 
@@ -152,4 +152,6 @@ class ShiuAPL(shiu_lif.ShiuLIF):
     @classmethod
     def cases(cls) -> Iterator[Case]:
         model = cls(apl_cells=Selection.of([50, 51]), kenyon_cells=Selection.of(range(100, 200)))
-        yield random_case("random network", model, seed=6, sha256="f6fb484442c88eb6a630603c350e2a99fc7cc77d3bd47b859a40df9dad101c65")
+        yield random_case(
+            "random network", model, seed=6, sha256="f6fb484442c88eb6a630603c350e2a99fc7cc77d3bd47b859a40df9dad101c65"
+        )

@@ -1,11 +1,11 @@
 """The leaky integrate-and-fire model of Shiu et al. 2024, bit for bit as Brian2 runs it."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from flyloop import Connectome, Duration, Positive, State, description
+from flyloop import Connectome, Duration, InputKind, Positive, State, description
 
 from ..arithmetic import Real, mul
 from ..cases import Case, random_case
@@ -46,7 +46,7 @@ class ShiuLIF(Model):
     """Float64, in volts. `w_syn_mv` defaults to the connectome's."""
 
     semantics = "shiu-lif/f64-v1"
-    input_kind = "kick"
+    input_kind: ClassVar[InputKind] = "kick"
     driven_cells_rest = False
 
     rest_mv: float = -52.0
@@ -88,5 +88,14 @@ class ShiuLIF(Model):
 
     @classmethod
     def cases(cls) -> Iterator[Case]:
-        yield random_case("random network", cls(), seed=1, sha256="3884a4a1fcb8eadc5287c2e9efe9a6d63d51fb9610f319de2000df34744f4073")
-        yield random_case("into subnormals", cls(tau_s_ms=0.4), seed=2, input_ticks=300, ticks=4000, sha256="e6fee8f9f62df99d9eb2e0ab87c30d004cb219a127ee2e73d9ac4229b5d025ee")
+        yield random_case(
+            "random network", cls(), seed=1, sha256="3884a4a1fcb8eadc5287c2e9efe9a6d63d51fb9610f319de2000df34744f4073"
+        )
+        yield random_case(
+            "into subnormals",
+            cls(tau_s_ms=0.4),
+            seed=2,
+            input_ticks=300,
+            ticks=4000,
+            sha256="e6fee8f9f62df99d9eb2e0ab87c30d004cb219a127ee2e73d9ac4229b5d025ee",
+        )

@@ -3,9 +3,9 @@
 import mujoco
 import numpy as np
 import pytest
+from flyloop.bodies import GymnasiumBody, MockBody, MujocoBody
 
 from flyloop import DivergedError, InputError, MissingFileError
-from flyloop.bodies import GymnasiumBody, MockBody, MujocoBody
 from flyloop.testing import check_body
 
 ARM = """
@@ -67,7 +67,9 @@ def test_divergence_is_an_error_that_leaves_no_log(tmp_path, monkeypatch):
 
 
 def test_bad_models():
-    with pytest.raises(InputError, match=r"1.2ms is no multiple of the model's timestep, 0.5ms. The nearest that would do is 1ms"):
+    with pytest.raises(
+        InputError, match=r"1.2ms is no multiple of the model's timestep, 0.5ms. The nearest that would do is 1ms"
+    ):
         MujocoBody(model=ARM, period="1.2ms").build(0)
     with pytest.raises(InputError, match="cannot compile"):
         MujocoBody(model=ARM.replace("capsule", "banana"))

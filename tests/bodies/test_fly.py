@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-
 from flyloop.bodies import Fly
+
 from flyloop.testing import check_body
 
 EVERYTHING = [
@@ -29,15 +29,30 @@ def walk(body, periods, left=1.0, right=1.0, jump=0.0, proboscis=0.0):
 def measure_gait(body, drive):
     """Speed in mm/s, turn rate in °/s and height in mm, over whole steps."""
     walk(body, 500, *drive)
-    x, y, z, heading = np.array([[walk(body, 83, *drive).observe(name) if name == "x_mm" else body.observe(name) for name in ("x_mm", "y_mm", "z_mm", "heading_rad")] for _ in range(13)]).T
-    return np.hypot(np.diff(x), np.diff(y)).mean() / 0.083, np.degrees(np.diff(np.unwrap(heading)).mean()) / 0.083, z.mean()
+    x, y, z, heading = np.array(
+        [
+            [
+                walk(body, 83, *drive).observe(name) if name == "x_mm" else body.observe(name)
+                for name in ("x_mm", "y_mm", "z_mm", "heading_rad")
+            ]
+            for _ in range(13)
+        ]
+    ).T
+    return (
+        np.hypot(np.diff(x), np.diff(y)).mean() / 0.083,
+        np.degrees(np.diff(np.unwrap(heading)).mean()) / 0.083,
+        z.mean(),
+    )
 
 
 def test_contract():
     check_body(Fly(arena={"objects": EVERYTHING, "wind_mm_s": [20, 0]}))
 
 
-@pytest.mark.parametrize(("drive", "speed", "turn"), [((1, 1), 14.4, 0), ((0.4, 1.2), 11.4, 152), ((1.2, 0.4), 11.4, -152), ((-1, 1), 0, 370), ((0, 0), 0, 0)])
+@pytest.mark.parametrize(
+    ("drive", "speed", "turn"),
+    [((1, 1), 14.4, 0), ((0.4, 1.2), 11.4, 152), ((1.2, 0.4), 11.4, -152), ((-1, 1), 0, 370), ((0, 0), 0, 0)],
+)
 def test_gait(drive, speed, turn):
     assert measure_gait(fly(), drive)[:2] == (pytest.approx(speed, abs=0.3), pytest.approx(turn, abs=4))
 
@@ -59,7 +74,13 @@ def test_the_eyes_see_the_target_where_it_is(seed):
     assert body.observe(far).min() > 0.25
 
 
-@pytest.mark.parametrize("obstacle", [{"kind": "wall", "start_mm": [6, -20], "end_mm": [6, 20]}, {"kind": "pillar", "position_mm": [25, 0], "radius_mm": 20}])
+@pytest.mark.parametrize(
+    "obstacle",
+    [
+        {"kind": "wall", "start_mm": [6, -20], "end_mm": [6, 20]},
+        {"kind": "pillar", "position_mm": [25, 0], "radius_mm": 20},
+    ],
+)
 def test_obstacles_stop_it(obstacle):
     assert 2 < walk(fly(obstacle), 700).observe("x_mm") < 5
 
@@ -79,12 +100,18 @@ def test_legs_carry_its_weight():
 
 
 def test_taste_smell_and_hearing_depend_on_where_it_is():
-    body = fly({"kind": "taste", "position_mm": [8, 0], "bitter": 0.5}, {"kind": "odour", "odour": "vinegar", "position_mm": [0, 6]}, {"kind": "speaker", "side": "right"})
+    body = fly(
+        {"kind": "taste", "position_mm": [8, 0], "bitter": 0.5},
+        {"kind": "odour", "odour": "vinegar", "position_mm": [0, 6]},
+        {"kind": "speaker", "side": "right"},
+    )
     assert body.observe("vinegar_left") > body.observe("vinegar_right") > 0
     assert body.observe("vibration_right") > body.observe("vibration_left") > 0
     assert (body.observe("taste_bitter"), walk(body, 10).observe("vibration_right")) == (0, 0)
     assert (walk(body, 500).observe("taste_bitter"), body.observe("taste_sugar")) == (0.5, 0)
-    downwind, upwind = (fly({"kind": "odour", "position_mm": [-20, 0]}, wind_mm_s=[wind, 0]).observe("odour_left") for wind in (50, -50))
+    downwind, upwind = (
+        fly({"kind": "odour", "position_mm": [-20, 0]}, wind_mm_s=[wind, 0]).observe("odour_left") for wind in (50, -50)
+    )
     assert downwind > 0.5 > 1e-6 > upwind
 
 

@@ -4,9 +4,9 @@ import importlib.util
 
 import numpy as np
 import pytest
+from flyloop.bodies import Fly, NeuroMechFly
 
 from flyloop import Experiment, UnavailableError
-from flyloop.bodies import Fly, NeuroMechFly
 from flyloop.testing import check_body
 from tests.bodies.test_fly import EVERYTHING, walk
 

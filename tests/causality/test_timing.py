@@ -7,12 +7,12 @@ import zlib
 
 import numpy as np
 import pytest
+from flyloop.neural import ReferenceRuntime
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from flyloop import Connectome, DecoderSpec, EncoderSpec, Events, Experiment, Loop, Run, Stateless, description
 from flyloop.channels import Readout
-from flyloop.neural import ReferenceRuntime
 from flyloop.testing import audit_causality
 from tests.helpers import mock_experiment, play, state_digest, ticks
 
@@ -55,7 +55,9 @@ class Listen(DecoderSpec):
 @st.composite
 def probes(draw):
     body, step = draw(st.sampled_from([("mock", 2), ("mock", 3), ("mock", 10), ("fly", 10), ("fly", 20)]))
-    timings = [{"period": ticks(step * draw(st.integers(1, 5))), "latency": ticks(draw(st.integers(0, 70)))} for _ in range(2)]
+    timings = [
+        {"period": ticks(step * draw(st.integers(1, 5))), "latency": ticks(draw(st.integers(0, 70)))} for _ in range(2)
+    ]
     return Experiment(
         connectome=GRAPH,
         body={"kind": body, "period": ticks(step)},
@@ -101,7 +103,10 @@ def check_spike(experiment, at):
     schedule = experiment.schedule
     spike_at = at + schedule.input_phase
     pulse = {"kind": "activate", "at": ticks(at), "duration": "1 tick", "cells": [N - 1], "rate_hz": 10_000}
-    assert first_differences(experiment, pulse) == (spike_at, schedule.first_command("motor", spike_at) + schedule.body_period)
+    assert first_differences(experiment, pulse) == (
+        spike_at,
+        schedule.first_command("motor", spike_at) + schedule.body_period,
+    )
 
 
 def check_batching(experiment):
@@ -126,7 +131,9 @@ def test_a_spike_reaches_the_body_exactly_when_the_schedule_says(experiment, at)
 @given(experiments)
 def test_the_printed_delays_are_the_least_and_the_greatest(experiment):
     schedule, step = experiment.schedule, int(experiment.body.period)
-    delays = [schedule.first_command("motor", schedule.first_spike("sense", t)) - t for t in range(step, 61 * step, step)]
+    delays = [
+        schedule.first_command("motor", schedule.first_spike("sense", t)) - t for t in range(step, 61 * step, step)
+    ]
     assert schedule.loop_delay("sense", "motor") == (min(delays), max(delays))
     assert f"sense → motor: {min(delays) / 10:g}ms to {max(delays) / 10:g}ms" in str(schedule)
 
@@ -160,10 +167,17 @@ def test_the_brain_is_batched_up_to_each_boundary_and_never_past_its_horizon(exp
 
 
 @settings(max_examples=8)
-@given(body=st.sampled_from(["mock", "fly"]), period=st.integers(1, 10), latency=st.integers(0, 60), seed=st.integers(0, 999))
+@given(
+    body=st.sampled_from(["mock", "fly"]),
+    period=st.integers(1, 10),
+    latency=st.integers(0, 60),
+    seed=st.integers(0, 999),
+)
 def test_feedback_matters_and_one_seed_gives_one_result(body, period, latency, seed):
     experiment, encoder = (mock_experiment(), "left") if body == "mock" else (Experiment.load("track"), "vision")
-    experiment = experiment.with_settings({"seed": seed, f"encoders.{encoder}.period": f"{period}ms", f"encoders.{encoder}.latency": ticks(latency)})
+    experiment = experiment.with_settings(
+        {"seed": seed, f"encoders.{encoder}.period": f"{period}ms", f"encoders.{encoder}.latency": ticks(latency)}
+    )
     spikes, rows = play(experiment.build(), 7000)
     again_spikes, again_rows = play(experiment.build(), 7000)
     assert spikes == again_spikes
@@ -179,7 +193,11 @@ def test_feedback_matters_and_one_seed_gives_one_result(body, period, latency, s
 def test_recording_changes_nothing(tmp_path_factory, experiment, every):
     loop = experiment.build()
     spikes = loop.advance_to(period := int(experiment.body.period) * every * 12)
-    record = {"period": ticks(period // 12), "signals": list(loop.body.signals), "traces": {"cells": [0, 5], "period": "0.3ms"}}
+    record = {
+        "period": ticks(period // 12),
+        "signals": list(loop.body.signals),
+        "traces": {"cells": [0, 5], "period": "0.3ms"},
+    }
     recorded = experiment.with_settings({"duration": ticks(period), "record": record, "checkpoint_every": "7.7ms"})
     run = Run(recorded.run(tmp_path_factory.mktemp("run"), report=False).folder)
     assert Events(*run.arrays("spikes").values()) == spikes
@@ -200,7 +218,9 @@ def batch_one_boundary_too_far(monkeypatch):
         for readout in loop._readouts:
             readout.due_at = max(readout.due_at, loop.tick)
         exchange(loop)
-        loop._boundary = min(loop._horizon, loop._senses[0].due_at, *loop._changes[:1], loop._boundary + loop._readouts[0].period)
+        loop._boundary = min(
+            loop._horizon, loop._senses[0].due_at, *loop._changes[:1], loop._boundary + loop._readouts[0].period
+        )
 
     monkeypatch.setattr(Loop, "_exchange", late)
 
@@ -222,8 +242,13 @@ def apply_commands_one_period_early(monkeypatch):
 @pytest.mark.parametrize("body", BODIES)
 @pytest.mark.parametrize("fault", [None, batch_one_boundary_too_far, apply_commands_one_period_early])
 def test_these_checks_catch_a_broken_scheduler(monkeypatch, body, fault):
-    encoders, decoders = {"sense": Spell(signal=BODIES[body][0], period="4ms")}, {"motor": Listen(command=BODIES[body][1])}
-    experiment = Experiment(connectome=GRAPH, body=body, encoders=encoders, decoders=decoders, stimulable=[[N - 1]], backend="reference")
+    encoders, decoders = (
+        {"sense": Spell(signal=BODIES[body][0], period="4ms")},
+        {"motor": Listen(command=BODIES[body][1])},
+    )
+    experiment = Experiment(
+        connectome=GRAPH, body=body, encoders=encoders, decoders=decoders, stimulable=[[N - 1]], backend="reference"
+    )
     if not fault:
         check_spike(experiment, 83)
         return

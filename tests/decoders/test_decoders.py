@@ -2,10 +2,10 @@ import math
 
 import numpy as np
 import pytest
-
-from flyloop import Context, Events, InputError, load_connectome
 from flyloop.bodies import Fly
 from flyloop.decoders import CountDecoder, LinearDecoder, RateDecoder, SteeringDecoder, TriggerDecoder, TwitchDecoder
+
+from flyloop import Context, Events, InputError, load_connectome
 from flyloop.testing import check_decoder
 
 DEMO = load_connectome()
@@ -40,13 +40,29 @@ def test_contract(make, tmp_path):
 
 def test_counts_and_triggers():
     spikes = Events([3, 4, 5, 12, 47], [0, 0, 1, 1, 0])
-    assert outputs(CountDecoder(command="jump", inputs=INPUTS, bias=1, high=3.5), spikes, 4).ravel().tolist() == [1, 3.5, 0, 1]
-    assert outputs(TriggerDecoder(command="jump", cells=[1], hold="2ms"), spikes, 7).ravel().tolist() == [0, 1, 1, 0, 0, 1, 1]
+    assert outputs(CountDecoder(command="jump", inputs=INPUTS, bias=1, high=3.5), spikes, 4).ravel().tolist() == [
+        1,
+        3.5,
+        0,
+        1,
+    ]
+    assert outputs(TriggerDecoder(command="jump", cells=[1], hold="2ms"), spikes, 7).ravel().tolist() == [
+        0,
+        1,
+        1,
+        0,
+        0,
+        1,
+        1,
+    ]
 
 
 def test_rates_settle_at_the_firing_rate(tmp_path):
     regular = np.arange(0, 5000, 10)
-    for spec in (RateDecoder(command="jump", inputs=INPUTS), LinearDecoder(file=saved(tmp_path, "ID;Command;Weight\n1;jump;2\n"))):
+    for spec in (
+        RateDecoder(command="jump", inputs=INPUTS),
+        LinearDecoder(file=saved(tmp_path, "ID;Command;Weight\n1;jump;2\n")),
+    ):
         levels = outputs(spec, Events(regular, 0 * regular), 500).ravel()
         assert [levels[50], levels[-1]] == pytest.approx([2000 * (1 - 1 / math.e), 2000], rel=0.001)
     left = DEMO.select(cell_type="DNa02", side="left")
@@ -61,7 +77,12 @@ def test_a_twitch_peaks_at_its_gain(tmp_path):
 
 @pytest.mark.parametrize(
     ("row", "message"),
-    [("77,,,unmapped,", "row 4: the neuron 77 is unmapped"), ("3,jump,1,measured,", "needs a citation"), ("3,jump,1,guess,", "unknown evidence"), ("3,jump,x,engineered,", "row 4")],
+    [
+        ("77,,,unmapped,", "row 4: the neuron 77 is unmapped"),
+        ("3,jump,1,measured,", "needs a citation"),
+        ("3,jump,1,guess,", "unknown evidence"),
+        ("3,jump,x,engineered,", "row 4"),
+    ],
 )
 def test_a_wrong_motor_map(tmp_path, row, message):
     with pytest.raises(InputError, match=message):

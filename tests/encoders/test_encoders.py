@@ -1,7 +1,5 @@
 import numpy as np
 import pytest
-
-from flyloop import Context, DivergedError, InputError, load_connectome
 from flyloop.bodies import Fly, MockBody
 from flyloop.encoders import (
     CurrentEncoder,
@@ -13,10 +11,20 @@ from flyloop.encoders import (
     TasteEncoder,
     odour_responses,
 )
+
+from flyloop import Context, DivergedError, InputError, load_connectome
 from flyloop.testing import check_encoder
 
 DEMO, CELLS = load_connectome(), "cell_type=LC10a"
-FLY = Fly(arena={"objects": [{"kind": "target"}, {"kind": "looming", "contact_at": "0.3s"}, {"kind": "odour", "position_mm": [0, 0]}]})
+FLY = Fly(
+    arena={
+        "objects": [
+            {"kind": "target"},
+            {"kind": "looming", "contact_at": "0.3s"},
+            {"kind": "odour", "position_mm": [0, 0]},
+        ]
+    }
+)
 
 
 @pytest.fixture
@@ -24,13 +32,17 @@ def door(tmp_path):
     """Made-up responses, in DoOR's layout."""
     (tmp_path / "odor.csv").write_text('"Name";"InChIKey"\n"1";"sfr";"SFR"\n"2";"pear ester";"KEY"\n')
     (tmp_path / "door_response_matrix.csv").write_text('"OrA";"OrB";"OrC"\n"SFR";0.1;0.2;0\n"KEY";0.6;0.1;NA\n')
-    (tmp_path / "door_mappings.csv").write_text('"receptor";"glomerulus"\n"1";"OrA";"DM1"\n"2";"OrB";"DM2"\n"3";"OrC";"DM4"\n')
+    (tmp_path / "door_mappings.csv").write_text(
+        '"receptor";"glomerulus"\n"1";"OrA";"DM1"\n"2";"OrB";"DM2"\n"3";"OrC";"DM4"\n'
+    )
     return tmp_path
 
 
 def rates_hz(spec, value, body=None):
     encoder = spec.build(Context(name="e", graph=DEMO, body=(body or MockBody()).build(0), seed=0))
-    return np.bincount(encoder.encode(lambda _: value, 0, 100_000).neurons, minlength=DEMO.n_neurons)[encoder.targets] / 10
+    return (
+        np.bincount(encoder.encode(lambda _: value, 0, 100_000).neurons, minlength=DEMO.n_neurons)[encoder.targets] / 10
+    )
 
 
 @pytest.mark.parametrize(
@@ -52,7 +64,9 @@ def test_contract(spec):
 def test_curves():
     linear = RateEncoder(signal="position", cells=CELLS, gain_hz=100, offset_hz=10, max_hz=150)
     assert [rates_hz(linear, x).mean() for x in (-1.0, 0.5, 9.0)] == pytest.approx([0, 60, 150], abs=1)
-    assert [rates_hz(TasteEncoder(signal="position", cells=CELLS), c).mean() for c in (0.0, 0.3)] == pytest.approx([0, 100], abs=1)
+    assert [rates_hz(TasteEncoder(signal="position", cells=CELLS), c).mean() for c in (0.0, 0.3)] == pytest.approx(
+        [0, 100], abs=1
+    )
     tuned = ProprioceptionEncoder(signal="position", cells={"ids": range(1, 9)}, low=0, high=8)
     assert [rates_hz(tuned, x).argmax() for x in (0.5, 5.5)] == [0, 5]
     with pytest.raises(DivergedError):

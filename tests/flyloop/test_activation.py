@@ -11,8 +11,17 @@ LEFT = "cell_type=LC10a,side=left"
 
 
 def test_rates_follow_from_the_spikes_on_any_number_of_cores(tmp_path):
-    keys = {"rate_hz": 80, "trials": 5, "duration": "0.4s", "windows": {"late": {"last": "0.1s"}}, "silence": "cell_type=AOTU019"}
-    one, two = activate("demo", LEFT, workers=1, **keys), activate("demo", LEFT, workers=2, out=tmp_path, shiu_columns=True, **keys)
+    keys = {
+        "rate_hz": 80,
+        "trials": 5,
+        "duration": "0.4s",
+        "windows": {"late": {"last": "0.1s"}},
+        "silence": "cell_type=AOTU019",
+    }
+    one, two = (
+        activate("demo", LEFT, workers=1, **keys),
+        activate("demo", LEFT, workers=2, out=tmp_path, shiu_columns=True, **keys),
+    )
     assert one.table("spikes") == two.table("spikes")
     spikes, rates = two.to_pandas("spikes"), two.to_pandas().set_index("neuron_id")
     for prefix, start, length_s in (("", 0, 0.4), ("late_", 3000, 0.1)):
@@ -29,17 +38,29 @@ def test_rates_follow_from_the_spikes_on_any_number_of_cores(tmp_path):
 
 def test_silenced_cells_fire_but_are_not_heard():
     measures = {name: {"cells": f"cell_type={name},side=left"} for name in ("AOTU025", "DNa02")}
-    heard, unheard = (activate("demo", LEFT, silence=cells, trials=2, measures=measures).summary for cells in (None, "cell_type=AOTU025"))
+    heard, unheard = (
+        activate("demo", LEFT, silence=cells, trials=2, measures=measures).summary
+        for cells in (None, "cell_type=AOTU025")
+    )
     assert heard["AOTU025"] == unheard["AOTU025"] > 0
     assert heard["DNa02"] > unheard["DNa02"] == 0
 
 
 def test_groups_onsets_and_pulses():
     drives = {
-        "train": {"cells": [0], "rate_hz": 10_000, "onset": "10ms", "offset": "31ms", "pulse": "0.1ms", "pulse_every": "10ms"},
+        "train": {
+            "cells": [0],
+            "rate_hz": 10_000,
+            "onset": "10ms",
+            "offset": "31ms",
+            "pulse": "0.1ms",
+            "pulse_every": "10ms",
+        },
         "slow": {"cells": [1], "rate_hz": 50},
     }
-    spikes = activate(Connectome.from_edges([], [], [], n_neurons=2), drives=drives, trials=1, duration="4s").to_pandas("spikes")
+    spikes = activate(Connectome.from_edges([], [], [], n_neurons=2), drives=drives, trials=1, duration="4s").to_pandas(
+        "spikes"
+    )
     assert spikes.tick[spikes.neuron_id == 0].tolist() == [101, 201, 301]
     assert (spikes.neuron_id == 1).sum() == pytest.approx(200, abs=45)
 
@@ -60,7 +81,14 @@ def test_a_study_resumes(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "keys", [{"trials": 0}, {"rate_hz": 1e5}, {"windows": {"w": {"stop": "2s"}}}, {"duration": "900h"}, {"silence": "cell_type=no"}]
+    "keys",
+    [
+        {"trials": 0},
+        {"rate_hz": 1e5},
+        {"windows": {"w": {"stop": "2s"}}},
+        {"duration": "900h"},
+        {"silence": "cell_type=no"},
+    ],
 )
 def test_bad_input(keys):
     with pytest.raises(InputError):

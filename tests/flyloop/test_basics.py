@@ -13,7 +13,9 @@ from flyloop.jobs import run_jobs
 IDS = np.arange(200) + 720575940600000000
 
 
-@pytest.mark.parametrize(("text", "ticks"), [("1ms", 10), ("0.3 s", 3000), ("2.3ms", 23), ("100us", 1), ("1.5 MIN", 900_000), ("1e-3s", 10)])
+@pytest.mark.parametrize(
+    ("text", "ticks"), [("1ms", 10), ("0.3 s", 3000), ("2.3ms", 23), ("100us", 1), ("1.5 MIN", 900_000), ("1e-3s", 10)]
+)
 def test_durations(text, ticks):
     assert Duration(text) == ticks
 
@@ -50,7 +52,9 @@ def test_poisson_statistics():
     assert per_tick.var() == pytest.approx(200 * 0.01 * 0.99, rel=0.03)  # so the cells are independent
     for key in ({"seed": 2}, {"name": "b"}, {"trial": 1}):
         other = source(**key).events(100, 0, 50_000)
-        assert np.isin(other.ticks * 200 + other.neurons, events.ticks * 200 + events.neurons).mean() == pytest.approx(0.01, abs=0.002)
+        assert np.isin(other.ticks * 200 + other.neurons, events.ticks * 200 + events.neurons).mean() == pytest.approx(
+            0.01, abs=0.002
+        )
 
 
 @pytest.mark.parametrize("rate_hz", [-1, 10_001, np.nan])

@@ -21,9 +21,34 @@ def test_run_and_report(cli, tmp_path):
 
 def test_activate_and_sweep(cli, tmp_path):
     groups = ("--neurons", "cell_type=LC4", "--rate", 20, "--neurons", "1,2", "--rate", 90)
-    cli("activate", "--connectome", "demo", *groups, "--pulse", "10ms/20ms", "--window", "w=0s:0.1s", "--trials", 2, "--out", "a")
+    cli(
+        "activate",
+        "--connectome",
+        "demo",
+        *groups,
+        "--pulse",
+        "10ms/20ms",
+        "--window",
+        "w=0s:0.1s",
+        "--trials",
+        2,
+        "--out",
+        "a",
+    )
     assert Run(tmp_path / "a").table("spikes").column_names == ["tick", "neuron_id", "trial"]
-    printed = cli("sweep", "--duration", "0.3s", "--controls", "open-loop", "--seeds", 2, "--vary", "model.w_syn_mv=0.2,0.3", "--out", "s")
+    printed = cli(
+        "sweep",
+        "--duration",
+        "0.3s",
+        "--controls",
+        "open-loop",
+        "--seeds",
+        2,
+        "--vary",
+        "model.w_syn_mv=0.2,0.3",
+        "--out",
+        "s",
+    )
     assert "8 of 8 jobs completed" in printed
 
 

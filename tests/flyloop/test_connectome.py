@@ -26,7 +26,9 @@ def test_rows_are_sorted_and_summed_and_zeros_kept(rows):
     graph, expected = Connectome.from_edges(*np.array(rows, int).reshape(-1, 3).T, n_neurons=6), {}
     for pre, post, count in rows:
         expected[pre, post] = expected.get((pre, post), 0) + count
-    assert list(zip(zip(graph.sources(), graph.targets, strict=True), graph.synapses, strict=True)) == sorted(expected.items())
+    assert list(zip(zip(graph.sources(), graph.targets, strict=True), graph.synapses, strict=True)) == sorted(
+        expected.items()
+    )
 
 
 @pytest.mark.parametrize(
@@ -67,7 +69,11 @@ def test_selections(tmp_path):
     ):
         assert DEMO.select(selection).tolist() == expected.tolist()
     odd = Connectome.from_edges([], [], [], n_neurons=3, annotations={"cell_type": ["a,b", "a[1]", None]})
-    assert [odd.select(text).tolist() for text in ("cell_type=a,b", "cell_type=a[1]", "cell_type=*")] == [[0], [1], [0, 1]]
+    assert [odd.select(text).tolist() for text in ("cell_type=a,b", "cell_type=a[1]", "cell_type=*")] == [
+        [0],
+        [1],
+        [0, 1],
+    ]
 
 
 @pytest.mark.parametrize(
@@ -112,7 +118,9 @@ def test_a_shuffle_keeps_degrees_and_outgoing_weights(seed, size):
     graph = random_graph(np.random.default_rng(seed), *size)
     shuffled = graph.edited(Shuffle(seed=seed))
     assert np.array_equal(shuffled.in_degrees, graph.in_degrees)
-    assert sorted(zip(shuffled.sources(), shuffled.synapses, strict=True)) == sorted(zip(graph.sources(), graph.synapses, strict=True))
+    assert sorted(zip(shuffled.sources(), shuffled.synapses, strict=True)) == sorted(
+        zip(graph.sources(), graph.synapses, strict=True)
+    )
     pairs = [each.sources() * size[0] + each.targets for each in (shuffled, graph)]
     assert np.all(np.diff(pairs[0]) > 0)
     assert size[0] < 300 or np.isin(*pairs).mean() < 0.06

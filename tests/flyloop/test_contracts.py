@@ -4,8 +4,6 @@ import itertools
 
 import numpy as np
 import pytest
-
-from flyloop import Events
 from flyloop.bodies import MockBody
 from flyloop.bodies.mock import PointMass
 from flyloop.decoders import RateDecoder
@@ -13,6 +11,8 @@ from flyloop.decoders.linear import Levels
 from flyloop.encoders import RateEncoder
 from flyloop.encoders.rate import Rates
 from flyloop.neural import ReferenceRuntime, ShiuLIF
+
+from flyloop import Events
 from flyloop.schedule import Schedule
 from flyloop.testing import ContractError, audit_causality, check_backend, check_body, check_decoder, check_encoder
 from tests.helpers import mock_experiment
@@ -58,7 +58,11 @@ def drop_spikes_in_flight(run, brain, stop, inputs):
 
 
 def hear_the_future(schedule, brain, events, until):
-    schedule(brain, Events(events.ticks, events.neurons, events.amounts_or_ones() * (len(events) > 600 or until < 520)), until)
+    schedule(
+        brain,
+        Events(events.ticks, events.neurons, events.amounts_or_ones() * (len(events) > 600 or until < 520)),
+        until,
+    )
 
 
 def no_horizon(advance, brain, tick):
@@ -71,12 +75,27 @@ def no_horizon(advance, brain, tick):
     [
         (PointMass, "advance", lambda f, body, commands, n: f(body, commands + next(counter), n), "determinism"),
         (PointMass, "advance", lambda f, body, commands, n: f(body, commands / n, n), "independence of cuts"),
-        (PointMass, "set_state", lambda f, body, state: f(body, state | {"motion": state["motion"] * [1, 0, 0]}), "state round trip"),
+        (
+            PointMass,
+            "set_state",
+            lambda f, body, state: f(body, state | {"motion": state["motion"] * [1, 0, 0]}),
+            "state round trip",
+        ),
         (PointMass, "get_state", one_buffer, "no aliasing"),
         (PointMass, "observe", observe_and_disturb, "observing changes nothing"),
         (PointMass, "observe", lambda f, body, signal: np.full(2, f(body, signal)), "shapes"),
-        (Rates, "encode", lambda f, part, observe, start, stop: f(part, lambda _: next(counter) % 3, start, stop), "determinism"),
-        (Rates, "encode", lambda f, part, observe, start, stop: f(part, observe, start, stop + 1), "input in its window"),
+        (
+            Rates,
+            "encode",
+            lambda f, part, observe, start, stop: f(part, lambda _: next(counter) % 3, start, stop),
+            "determinism",
+        ),
+        (
+            Rates,
+            "encode",
+            lambda f, part, observe, start, stop: f(part, observe, start, stop + 1),
+            "input in its window",
+        ),
         (Rates, "encode", lambda f, part, observe, start, stop: Events([start], [1500]), "input to its targets"),
         (Rates, "__init__", peek_at_the_body, "no reading ahead"),
         (Levels, "set_state", lambda f, part, state: None, "state round trip"),

@@ -30,7 +30,12 @@ def test_gymnasiums_own_checks(name, draws, monkeypatch):
         warnings.simplefilter("error")
         check_env(gymnasium.make(name).unwrapped, skip_render_check=not draws)
         env = gymnasium.make(name, settings={"duration": "0.1s"})
-        for wrap in (wrappers.RecordEpisodeStatistics, wrappers.NormalizeObservation, wrappers.ClipAction, wrappers.Autoreset):
+        for wrap in (
+            wrappers.RecordEpisodeStatistics,
+            wrappers.NormalizeObservation,
+            wrappers.ClipAction,
+            wrappers.Autoreset,
+        ):
             env = wrap(env)
         env = wrappers.FrameStackObservation(env, 3)
         env.reset(seed=0)
@@ -41,7 +46,9 @@ def test_gymnasiums_own_checks(name, draws, monkeypatch):
 def test_sync_and_async_vector_envs_agree(name):
     results = []
     for mode, options in (("sync", {}), ("async", {}), ("async", {"context": "spawn"})):
-        envs = gymnasium.make_vec(name, 2, vectorization_mode=mode, vector_kwargs=options, settings={"duration": "0.2s"})
+        envs = gymnasium.make_vec(
+            name, 2, vectorization_mode=mode, vector_kwargs=options, settings={"duration": "0.2s"}
+        )
         envs.reset(seed=5)
         results.append([(o, r.tolist()) for o, r in episode(envs, 30)])
         envs.close()
@@ -85,7 +92,15 @@ def test_endings():
 
 def test_actions_obey_the_timing_rule():
     cells = {"left": "cell_type=LC10a,side=left"}
-    env = LoopEnv(mock_experiment(encoders={}, decoders={}), stimulate=cells, command={"force": (0, 4)}, rates=cells, observe=["velocity"], latency="13ms", max_rate_hz=10_000)
+    env = LoopEnv(
+        mock_experiment(encoders={}, decoders={}),
+        stimulate=cells,
+        command={"force": (0, 4)},
+        rates=cells,
+        observe=["velocity"],
+        latency="13ms",
+        max_rate_hz=10_000,
+    )
     env.reset(seed=0)
     assert env.step([1, 0])[0].tolist() == [pytest.approx(0.02, rel=0.02), 0]
     assert env.step([0, -1])[0][1] == pytest.approx(3500)  # every other tick from 131 to 199
@@ -104,7 +119,9 @@ def test_the_brain_steers_for_a_simple_agent():
 
 
 def test_eye_images_as_observations():
-    env = LoopEnv(Experiment.load("track", decoders={}), command={"drive_left": (0, 1)}, observe=["eye_left", "eye_right"])
+    env = LoopEnv(
+        Experiment.load("track", decoders={}), command={"drive_left": (0, 1)}, observe=["eye_left", "eye_right"]
+    )
     observation, _ = env.reset(seed=0)
     assert observation in env.observation_space
     assert observation[:721].min() < 0.1 < observation[721:].min()

@@ -28,7 +28,11 @@ def write(path, text):
 
 
 def edges_of(graph):
-    return set(zip(graph.ids[graph.sources()].tolist(), graph.ids[graph.targets].tolist(), graph.synapses.tolist(), strict=True))
+    return set(
+        zip(
+            graph.ids[graph.sources()].tolist(), graph.ids[graph.targets].tolist(), graph.synapses.tolist(), strict=True
+        )
+    )
 
 
 @pytest.fixture
@@ -56,7 +60,10 @@ def test_an_edge_list_however_it_is_saved(tmp_path, graph, name, text):
 
 @pytest.mark.parametrize(("suffix", "save"), [("parquet", parquet.write_table), ("feather", feather.write_feather)])
 def test_arrow_edge_lists(tmp_path, graph, suffix, save):
-    save(pa.table({"source": [A, B, C], "target": list(map(str, (B, C, A))), "weight": [5.0, -7, 2]}), path := tmp_path / f"e.{suffix}")
+    save(
+        pa.table({"source": [A, B, C], "target": list(map(str, (B, C, A))), "weight": [5.0, -7, 2]}),
+        path := tmp_path / f"e.{suffix}",
+    )
     assert load_connectome(path).digest == graph.digest
     save(pa.table({"pre": [float(A)], "post": [B], "synapses": [1]}), path)
     with pytest.raises(InputError, match=r"row 1.*floating-point"):
@@ -66,7 +73,10 @@ def test_arrow_edge_lists(tmp_path, graph, suffix, save):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("title\n\n" + EDGES.replace(f"{B},{C}", f"7.20576E+17,{C}"), r"row 5: pre 7.20576E\+17 has been a floating-point"),
+        (
+            "title\n\n" + EDGES.replace(f"{B},{C}", f"7.20576E+17,{C}"),
+            r"row 5: pre 7.20576E\+17 has been a floating-point",
+        ),
         (EDGES.replace("786", "000").replace("916", "000").replace("838", "000"), "row 2.*floating-point"),
         (EDGES.replace(",5\n", "\n"), "row 2 has 2 fields"),
         (EDGES.replace(",2\n", ",\n").replace("\n", "\n \n", 2), "row 6: synapses is empty"),
@@ -120,9 +130,14 @@ def test_a_wrong_id_list_is_refused_by_row(tmp_path, graph, text, message):
 
 def write_codex(folder, *, older=False):
     scores = "da_avg,ser_avg,gaba_avg,glut_avg,ach_avg,oct_avg"
-    write(folder / "neurons.csv.gz", f"root_id,nt_type,{scores}\n{C},ACH,0,0,0,0,1,0\n{A},,0,0,.4,0,.4,0\n{B},DA,1,0,0,0,0,0\n")
+    write(
+        folder / "neurons.csv.gz",
+        f"root_id,nt_type,{scores}\n{C},ACH,0,0,0,0,1,0\n{A},,0,0,.4,0,.4,0\n{B},DA,1,0,0,0,0,0\n",
+    )
     column, value = (",cell_type", ",LC4") if older else ("", "")
-    write(folder / "classification.csv.gz", f"root_id,super_class,class,side,nerve{column}\n{B},optic,x,left,AN{value}\n")
+    write(
+        folder / "classification.csv.gz", f"root_id,super_class,class,side,nerve{column}\n{B},optic,x,left,AN{value}\n"
+    )
     if not older:
         write(folder / "consolidated_cell_types.csv.gz", f"root_id,primary_type,additional_type(s)\n{B},LC4,\n")
     rows = f"{A},{B},LO,3,GABA\n{A},{B},ME,4,GABA\n{B},{C},ME,1,DA\n"
@@ -134,7 +149,9 @@ def test_codex(tmp_path, older):
     write_codex(tmp_path, older=older)
     graph = load_connectome(tmp_path)
     assert edges_of(graph) == {(A, B, -7), (B, C, 1)}
-    assert graph.select(cell_type="LC4", side="left", cell_class="x", nerve="AN", transmitter="dopamine").tolist() == [1]
+    assert graph.select(cell_type="LC4", side="left", cell_class="x", nerve="AN", transmitter="dopamine").tolist() == [
+        1
+    ]
     assert edges_of(load_connectome(tmp_path, signs="malecns")) == {(A, B, -7), (B, C, 0)}
     (tmp_path / "connections.csv.gz").rename(tmp_path / "connections_princeton.csv.gz")
     with pytest.raises(InputError, match="Give w_syn_mv"):
@@ -144,7 +161,13 @@ def test_codex(tmp_path, older):
 
 def write_shiu(folder):
     write(folder / "Completeness_783.csv", f",Completed\n{C},True\n{A},True\n{B},True\n")
-    columns = {"Presynaptic_ID": [A], "Postsynaptic_ID": [C], "Connectivity": [4], "Excitatory": [-1], "Excitatory x Connectivity": [-4]}
+    columns = {
+        "Presynaptic_ID": [A],
+        "Postsynaptic_ID": [C],
+        "Connectivity": [4],
+        "Excitatory": [-1],
+        "Excitatory x Connectivity": [-4],
+    }
     parquet.write_table(pa.table(columns), folder / "Connectivity_783.parquet")
 
 
@@ -156,15 +179,29 @@ def test_shiu(tmp_path):
 
 
 def test_malecns(tmp_path):
-    cells = {"bodyId": [30, 10, 20, 40], "superclass": ["a", "b", "c", None], "type": ["x", "y", None, None], "somaSide": ["L", None, "M", "R"]}
+    cells = {
+        "bodyId": [30, 10, 20, 40],
+        "superclass": ["a", "b", "c", None],
+        "type": ["x", "y", None, None],
+        "somaSide": ["L", None, "M", "R"],
+    }
     cells |= {"rootSide": [None, "R", None, None], "somaLocation": [[1, 2], None, [3], None]}
     feather.write_feather(pa.table(cells), tmp_path / "body-annotations-m.feather")
-    feather.write_feather(pa.table({"body": [10, 30, 99], "consensus_nt": ["histamine", "acetylcholine", "gaba"]}), tmp_path / "body-neurotransmitters-m.feather")
-    edges = pa.table({"body_pre": [10, 20, 30, 40, 77] * 20, "body_post": [20, 30, 10, 10, 10] * 20, "weight": [9, 8, 7, 6, 5] * 20})
+    feather.write_feather(
+        pa.table({"body": [10, 30, 99], "consensus_nt": ["histamine", "acetylcholine", "gaba"]}),
+        tmp_path / "body-neurotransmitters-m.feather",
+    )
+    edges = pa.table(
+        {"body_pre": [10, 20, 30, 40, 77] * 20, "body_post": [20, 30, 10, 10, 10] * 20, "weight": [9, 8, 7, 6, 5] * 20}
+    )
     feather.write_feather(edges, tmp_path / "connectome-weights-m.feather", chunksize=2)
     graph = load_connectome(tmp_path)
     assert edges_of(graph) == {(10, 20, -180), (20, 30, 0), (30, 10, 140)}
-    assert (graph.n_synapses, graph.w_syn_mv, graph.annotation("side").tolist()) == (480, 0.275 / 1.43, ["right", "center", "left"])
+    assert (graph.n_synapses, graph.w_syn_mv, graph.annotation("side").tolist()) == (
+        480,
+        0.275 / 1.43,
+        ["right", "center", "left"],
+    )
     assert "40 rows" in graph.notes[-1]
 
 
@@ -180,9 +217,17 @@ def test_neuprint_needs_signs(tmp_path):
 
 
 def test_banc(tmp_path):
-    meta = {"banc_888_id": [str(A), str(B)], "side": ["left", "right"], "cell_type": ["a", "b"], "neurotransmitter_predicted": ["gaba", "acetylcholine"]}
+    meta = {
+        "banc_888_id": [str(A), str(B)],
+        "side": ["left", "right"],
+        "cell_type": ["a", "b"],
+        "neurotransmitter_predicted": ["gaba", "acetylcholine"],
+    }
     feather.write_feather(pa.table(meta), tmp_path / "banc_888_meta.feather")
-    feather.write_feather(pa.table({"pre": [str(A), str(B)], "post": [str(B), str(C)], "count": [3, 4]}), tmp_path / "banc_888_edgelist_simple_v2.feather")
+    feather.write_feather(
+        pa.table({"pre": [str(A), str(B)], "post": [str(B), str(C)], "count": [3, 4]}),
+        tmp_path / "banc_888_edgelist_simple_v2.feather",
+    )
     graph = load_connectome(tmp_path)
     assert edges_of(graph) == {(A, B, -3), (B, C, 4)}
     assert "-1 for gaba" in graph.notes[0]
@@ -193,7 +238,12 @@ def test_the_real_halves(halves, data, tmp_path):
     assert (np.count_nonzero(halves.synapses < 0), len(halves.select(cell_type="LC10a", side="left"))) == (883_892, 116)
     for file in (data / "codex-2024" / "classification.csv.gz", data / "shiu" / "Completeness_783.csv"):
         shutil.copy(file, tmp_path)
-    parquet.write_table(pa.table({"Presynaptic_ID": [halves.ids[0]], "Postsynaptic_ID": [halves.ids[1]], "Excitatory x Connectivity": [1]}), tmp_path / "Connectivity_783.parquet")
+    parquet.write_table(
+        pa.table(
+            {"Presynaptic_ID": [halves.ids[0]], "Postsynaptic_ID": [halves.ids[1]], "Excitatory x Connectivity": [1]}
+        ),
+        tmp_path / "Connectivity_783.parquet",
+    )
     older = load_connectome(tmp_path)
     assert older.n_neurons == 138_639
     assert len(older.select(cell_type="T4b")) > 1000
@@ -232,10 +282,15 @@ def server(tmp_path, monkeypatch):
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.faults = {}
         files = [
-            datasets.Download(f"http://127.0.0.1:{server.server_port}/{f.name}", None if f.suffix == ".gz" else hashlib.sha256(f.read_bytes()).hexdigest())
+            datasets.Download(
+                f"http://127.0.0.1:{server.server_port}/{f.name}",
+                None if f.suffix == ".gz" else hashlib.sha256(f.read_bytes()).hexdigest(),
+            )
             for f in served.iterdir()
         ]
-        tiny = attrs.evolve(datasets.DATASETS["flywire-783"], name="tiny", files=tuple(files), totals=(3, 1, 4), w_syn_mv=0.2)
+        tiny = attrs.evolve(
+            datasets.DATASETS["flywire-783"], name="tiny", files=tuple(files), totals=(3, 1, 4), w_syn_mv=0.2
+        )
         monkeypatch.setitem(datasets.DATASETS, "tiny", tiny)
         monkeypatch.setenv("FLYLOOP_CACHE", str(tmp_path / "cache"))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -250,7 +305,11 @@ def test_no_bad_download_is_kept(server, capsys, name, fault):
     server.faults[name], folder = fault, datasets.DATASETS["tiny"].folder
     with pytest.raises(StorageError, match=f"cannot fetch {name}.*\n.*put these files in {folder}"):
         load_connectome("tiny")
-    assert {file.name for file in folder.iterdir()} <= {"Connectivity_783.parquet", "Completeness_783.csv", "classification.csv.gz"} - {name}
+    assert {file.name for file in folder.iterdir()} <= {
+        "Connectivity_783.parquet",
+        "Completeness_783.csv",
+        "classification.csv.gz",
+    } - {name}
     server.faults.clear()
     graph = load_connectome("tiny")
     assert (edges_of(graph), graph.w_syn_mv, graph.select(side="left").tolist()) == ({(A, C, -4)}, 0.2, [2])

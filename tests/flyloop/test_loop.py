@@ -7,6 +7,7 @@ import sys
 
 import numpy as np
 import pytest
+from flyloop.neural import ReferenceRuntime
 
 from flyloop import (
     Activate,
@@ -25,7 +26,6 @@ from flyloop import (
     unnested,
 )
 from flyloop.experiment import CONTROLS
-from flyloop.neural import ReferenceRuntime
 from tests.helpers import mock_experiment, play, state_digest
 
 TRACK = Experiment.load("track")
@@ -34,7 +34,11 @@ TRACK = Experiment.load("track")
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"encoders.vision.period": "2.5ms"}, "encoders: vision: period: 2.5ms is no .*multiple of the body's period, 1ms. The nearest that would do is 2ms"),
+        (
+            {"encoders.vision.period": "2.5ms"},
+            "encoders: vision: period: 2.5ms is no .*multiple of the body's period, 1ms. The nearest that would do "
+            "is 2ms",
+        ),
         ({"encoders.vision.period": 10}, "encoders: vision: period: 10 is not a duration"),
         ({"decoders.steering.gain": 1}, "decoders: steering: unknown key 'gain'.*gain_per_hz"),
         ({"durration": "1s"}, "Did you mean 'duration'"),
@@ -44,7 +48,10 @@ TRACK = Experiment.load("track")
         ({"seed": 1.5}, "seed: must be a whole number"),
         ({"encoders.vision.cells": "cell_type=LC10"}, "encoders: vision: .*Did you mean 'LC10a'"),
         ({"body": "mock"}, "encoders: vision: unknown signal 'eye_left'.*position"),
-        ({"decoders.steering.commands": ["drive_lft", "drive_right"]}, "decoders: steering: unknown command.*'drive_left'"),
+        (
+            {"decoders.steering.commands": ["drive_lft", "drive_right"]},
+            "decoders: steering: unknown command.*'drive_left'",
+        ),
         ({"decoders.again": {"kind": "steering"}}, "A command takes one decoder"),
         ({"model": "resonate-and-fire"}, "encoders: vision: gives kick or request input"),
         ({"interventions": [Activate(at="1s", cells="cell_type=LC4", rate_hz=5)]}, "List them under stimulable"),
@@ -146,9 +153,20 @@ BUSY = TRACK.with_settings(
     {
         "encoders.vision.latency": "13.7ms",
         "encoders.looming": {"kind": "looming"},
-        "encoders.load": {"kind": "proprioception", "signal": "leg_load_un", "cells": "cell_type=LB3", "low": 0, "high": 6, "period": "3ms"},
+        "encoders.load": {
+            "kind": "proprioception",
+            "signal": "leg_load_un",
+            "cells": "cell_type=LB3",
+            "low": 0,
+            "high": 6,
+            "period": "3ms",
+        },
         "decoders.steering.latency": "4.1ms",
-        "decoders.feed": {"kind": "rate", "command": "proboscis", "inputs": {"cells": "cell_type=CB0701", "weight": 0.002}},
+        "decoders.feed": {
+            "kind": "rate",
+            "command": "proboscis",
+            "inputs": {"cells": "cell_type=CB0701", "weight": 0.002},
+        },
         "interventions": [
             Push(at="100ms", duration="60ms", force=(0, 3, 0)),
             Silence(at="210.5ms", duration="90ms", cells="cell_type=DNa02"),
@@ -173,9 +191,12 @@ def test_resuming_anywhere_equals_the_unbroken_run_also_in_a_new_process(tmp_pat
     script = (
         "import pathlib, pickle, sys, flyloop\nexperiment = pickle.load(sys.stdin.buffer)\n"
         "for path in pathlib.Path(sys.argv[1]).glob('*.npz'):\n"
-        "    loop = experiment.build(); loop.restore(path); loop.advance_to(5000); print(flyloop.digest(loop.get_state()))"
+        "    loop = experiment.build(); loop.restore(path); loop.advance_to(5000); "
+        "print(flyloop.digest(loop.get_state()))"
     )
-    printed = subprocess.run([sys.executable, "-c", script, tmp_path], input=pickle.dumps(BUSY), capture_output=True, check=True)
+    printed = subprocess.run(
+        [sys.executable, "-c", script, tmp_path], input=pickle.dumps(BUSY), capture_output=True, check=True
+    )
     assert printed.stdout.decode().split() == [state_digest(whole)] * len(stops)
 
 

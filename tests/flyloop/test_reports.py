@@ -14,7 +14,9 @@ HOSTILE, BIG_ID = "=</script><img src=x onerror=alert(1)><b>x</b>", 720575940624
 
 @pytest.fixture
 def hostile_run(tmp_path):
-    graph = Connectome.from_edges([0], [1], [300], ids=[5, BIG_ID], annotations={"cell_type": ["in", HOSTILE]}, name=HOSTILE)
+    graph = Connectome.from_edges(
+        [0], [1], [300], ids=[5, BIG_ID], annotations={"cell_type": ["in", HOSTILE]}, name=HOSTILE
+    )
     return activate(graph, [5], trials=2, out=tmp_path / "hostile")
 
 
@@ -73,9 +75,16 @@ def test_the_slider_replays_the_run(tmp_path, show):
 
 @pytest.mark.slow
 def test_sweeps_and_comparisons_draw(tmp_path, show):
-    sweep(Experiment.load("track", duration="0.2s"), {"model.w_syn_mv": [0.1, 0.2, 0.3], "seed": [0, 1]}, tmp_path / "s")
+    sweep(
+        Experiment.load("track", duration="0.2s"), {"model.w_syn_mv": [0.1, 0.2, 0.3], "seed": [0, 1]}, tmp_path / "s"
+    )
     assert show(tmp_path / "s" / "report.html").locator(".errorbar").count() > 5
-    assert show(write_report(list((tmp_path / "s" / "jobs").iterdir()), tmp_path / "all.html")).locator(".scatterlayer .trace").count() > 12
+    assert (
+        show(write_report(list((tmp_path / "s" / "jobs").iterdir()), tmp_path / "all.html"))
+        .locator(".scatterlayer .trace")
+        .count()
+        > 12
+    )
 
 
 @pytest.mark.slow

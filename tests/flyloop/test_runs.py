@@ -27,11 +27,15 @@ def manifest(folder):
 
 
 def launch(*arguments, **options):
-    return subprocess.Popen([sys.executable, "-m", "flyloop", *map(str, arguments)], stderr=subprocess.PIPE, text=True, **options)
+    return subprocess.Popen(
+        [sys.executable, "-m", "flyloop", *map(str, arguments)], stderr=subprocess.PIPE, text=True, **options
+    )
 
 
 def wait_for_status(folder, process, *statuses):
-    while not ((folder / "manifest.json").exists() and manifest(folder)["status"] in statuses) and process.poll() is None:
+    while (
+        not ((folder / "manifest.json").exists() and manifest(folder)["status"] in statuses) and process.poll() is None
+    ):
         time.sleep(0.001)
 
 
@@ -56,8 +60,13 @@ def test_a_run_folder(unbroken):
     assert np.array_equal(recorded["neuron_id"], loop.graph.ids[spikes.neurons])
     signals = unbroken.to_pandas("signals")
     assert signals.tick.tolist() == list(range(0, 200_001, 100))
-    assert unbroken.summary["bearing_error_deg"] == pytest.approx(np.degrees(signals.target_bearing_rad[-200:].abs().mean()))
-    assert (unbroken.manifest["graph"]["hash"], unbroken.manifest["semantics"]) == (loop.graph.digest, "shiu-lif/f64-v1")
+    assert unbroken.summary["bearing_error_deg"] == pytest.approx(
+        np.degrees(signals.target_bearing_rad[-200:].abs().mean())
+    )
+    assert (unbroken.manifest["graph"]["hash"], unbroken.manifest["semantics"]) == (
+        loop.graph.digest,
+        "shiu-lif/f64-v1",
+    )
     assert (unbroken.manifest["wiring"], unbroken.manifest["engineered"][-1]) == ([], "The network itself.")
     assert not (unbroken.folder / "parts").exists()
 
@@ -79,7 +88,11 @@ def test_a_signal_suspends_and_a_held_folder_is_refused(unbroken, tmp_path, cli,
     process.send_signal(number)
     process.send_signal(signal.SIGCONT)
     assert "flyloop resume" in process.communicate()[1]
-    assert (process.returncode, manifest(folder)["status"], (folder / "spikes.parquet").exists()) == (130, "suspended", False)
+    assert (process.returncode, manifest(folder)["status"], (folder / "spikes.parquet").exists()) == (
+        130,
+        "suspended",
+        False,
+    )
     with pytest.raises(UnavailableError, match="not finished"):
         Run(folder)
     assert tables(resume(folder, report=False)) == tables(unbroken)
@@ -114,7 +127,9 @@ def test_a_disk_that_takes_no_more(unbroken, tmp_path):
     def limit_file_size():
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
 
-    process = launch("run", "--duration", "20s", "--checkpoint-every", "5s", "--out", tmp_path, preexec_fn=limit_file_size)
+    process = launch(
+        "run", "--duration", "20s", "--checkpoint-every", "5s", "--out", tmp_path, preexec_fn=limit_file_size
+    )
     assert "cannot write" in (message := process.communicate()[1])
     assert (process.returncode, "flyloop resume" in message, manifest(tmp_path)["status"]) == (2, True, "failed")
     assert tables(resume(tmp_path, report=False)) == tables(unbroken)

@@ -22,24 +22,47 @@ def test_table_differences_failures_and_starting_again(tmp_path):
     assert rows.error.dropna().str.contains("overflowed").all()
     x = rows[rows.status == "completed"].pivot(index="seed", columns=GAIN, values="x")
     row = result.to_pandas("differences").query(f"measure == 'x' and `{GAIN}` == 200 and pairs == 3").iloc[0]
-    assert np.allclose([row.difference, row.ci_low, row.ci_high], [(x[200] - x[50]).mean(), *stats.ttest_rel(x[200], x[50]).confidence_interval()])
+    assert np.allclose(
+        [row.difference, row.ci_low, row.ci_high],
+        [(x[200] - x[50]).mean(), *stats.ttest_rel(x[200], x[50]).confidence_interval()],
+    )
     assert "9 of 18 jobs failed" in (tmp_path / "report.html").read_text()
 
     counts = []
-    sweep(STUDY, {GAIN: [50, 100, 200], "body.stiffness": [0], "seed": range(4)}, tmp_path, progress=lambda *count: counts.append(count))
+    sweep(
+        STUDY,
+        {GAIN: [50, 100, 200], "body.stiffness": [0], "seed": range(4)},
+        tmp_path,
+        progress=lambda *count: counts.append(count),
+    )
     assert counts == [(9, 12), (10, 12), (11, 12), (12, 12)]
     with pytest.raises(InputError, match=r"another sweep.*damping"):
         sweep(STUDY.with_settings({"body.damping": 1}), grid, tmp_path)
 
 
 def test_silencing_one_by_one_in_an_activation_study(tmp_path):
-    keys = {"drives": {"a": {"cells": "cell_type=LC10a"}}, "trials": 2, "duration": "0.3s", "measures": {"hz": {"cells": "cell_type=DNa01,side=left"}}}
+    keys = {
+        "drives": {"a": {"cells": "cell_type=LC10a"}},
+        "trials": 2,
+        "duration": "0.3s",
+        "measures": {"hz": {"cells": "cell_type=DNa01,side=left"}},
+    }
     result = sweep(Activation.of(keys), {"seed": [0]}, tmp_path, silence_each="cell_type=AOTU025", workers=1)
     changes = result.to_pandas("differences").query("measure == 'hz'").difference
     assert (changes < 0).tolist() == [True] * 6 + [False] * 6
 
 
-@pytest.mark.parametrize("grid", [{"body.mas": [1]}, {"seed": [1, -1]}, {"seed": []}, {"seed": [1, 1]}, {"seed": range(10**12)}, {"control": "bypass"}])
+@pytest.mark.parametrize(
+    "grid",
+    [
+        {"body.mas": [1]},
+        {"seed": [1, -1]},
+        {"seed": []},
+        {"seed": [1, 1]},
+        {"seed": range(10**12)},
+        {"control": "bypass"},
+    ],
+)
 def test_a_wrong_grid_is_refused_before_anything_runs(tmp_path, grid):
     with pytest.raises(InputError):
         sweep(STUDY, grid, tmp_path / "out")
@@ -52,14 +75,19 @@ def test_one_core_two_cores_and_a_cluster_that_loses_a_worker_agree(tmp_path):
 
     grid = {GAIN: [40, 80, 120, 160, 200], "control": [None, "shuffled"], "seed": range(20)}
     tables = [sweep(STUDY, grid, tmp_path / str(workers), workers=workers).results for workers in (1, 2)]
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster, Client(cluster) as client:
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster,
+        Client(cluster) as client,
+    ):
         victim = min(client.run(os.getpid).values())
 
         def kill_midway(done, total):
             if done == 100:
                 os.kill(victim, signal.SIGKILL)
 
-        tables.append(sweep(STUDY, grid, tmp_path / "dask", dask=cluster.scheduler_address, progress=kill_midway).results)
+        tables.append(
+            sweep(STUDY, grid, tmp_path / "dask", dask=cluster.scheduler_address, progress=kill_midway).results
+        )
         assert victim not in client.run(os.getpid).values()
     assert tables[0]["status"].to_pylist() == ["completed"] * 200
     assert tables[0] == tables[1] == tables[2]

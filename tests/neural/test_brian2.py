@@ -5,13 +5,16 @@ import secrets
 
 import numpy as np
 import pytest
+from flyloop.neural import CpuRuntime, ShiuAPL, ShiuLIF
 
 from benchmarks.common import brian2, poisson
 from flyloop import Events
-from flyloop.neural import CpuRuntime, ShiuAPL, ShiuLIF
 from tests.helpers import random_graph
 
-pytestmark = [pytest.mark.slow, pytest.mark.skipif("FLYLOOP_BRIAN2_PYTHON" not in os.environ, reason="needs Brian2's environment")]
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif("FLYLOOP_BRIAN2_PYTHON" not in os.environ, reason="needs Brian2's environment"),
+]
 
 
 @pytest.mark.parametrize("cells", [{}, {}, {"apl_cells": np.array([50, 51]), "kenyon_cells": np.arange(100, 250)}])

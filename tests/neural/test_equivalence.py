@@ -1,16 +1,17 @@
 """The CPU runtime equals the reference in every byte, whatever the graph, the parameters and the cuts."""
 
 import functools
+import itertools
 
 import numpy as np
 import pytest
+from flyloop.neural import ContractLIF, CpuRuntime, OrderedLIF, ReferenceRuntime, ResonateAndFire, ShiuAPL, ShiuLIF
+from flyloop.neural.cpu import fading
+from flyloop.neural.cpu import runtime as cpu
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from flyloop import Connectome, Events, digest
-from flyloop.neural import ContractLIF, CpuRuntime, OrderedLIF, ReferenceRuntime, ResonateAndFire, ShiuAPL, ShiuLIF
-from flyloop.neural.cpu import fading
-from flyloop.neural.cpu import runtime as cpu
 from tests.helpers import random_graph, random_inputs, state_digest, ticks
 
 MODELS = ["shiu", "contract", "ordered", "options", "apl", "resonate"]
@@ -31,10 +32,12 @@ def random_model(kind, random, n):
     adaptive = {"threshold_jump_mv": random.choice([0, 1.5]), "tau_theta_ms": random.choice([100, 1.3])}
     if kind == "options":
         cells = random.permutation(n)
-        joined = [{"first": [a], "second": [b], "coupling": 1.5} for a, b in zip(cells[: n // 4], cells[1:], strict=False)]
+        joined = [{"first": [a], "second": [b], "coupling": 1.5} for a, b in itertools.pairwise(cells[: n // 4 + 1])]
         options = {
             "blocked": some(),
-            "membranes": [{"cells": cells[n // 2 :], "tau_m_ms": 7, "tau_s_ms": 1.7, "rest_mv": -49, "threshold_mv": -46}],
+            "membranes": [
+                {"cells": cells[n // 2 :], "tau_m_ms": 7, "tau_s_ms": 1.7, "rest_mv": -49, "threshold_mv": -46}
+            ],
             "graded": [{"cells": some(), "v_lo_mv": -52.5, "span_mv": 4, "rate_hz": 300}],
             "gap_junctions": joined,
         }
@@ -45,7 +48,9 @@ def random_model(kind, random, n):
         "contract": ContractLIF,
         "ordered": lambda: OrderedLIF(**membrane, **adaptive),
         "apl": lambda: ShiuAPL(**membrane, apl_cells=random.choice(n, 3), kenyon_cells=some()),
-        "resonate": lambda: ResonateAndFire(delay=timing["delay"], coupling=random.choice([0, 0.3]), threshold=0.05, y0=random.choice([0, 0.02])),
+        "resonate": lambda: ResonateAndFire(
+            delay=timing["delay"], coupling=random.choice([0, 0.3]), threshold=0.05, y0=random.choice([0, 0.02])
+        ),
     }[kind]()
 
 
@@ -82,11 +87,18 @@ def check_random_network(kind, seed, size, trusted, tested, lengths):
             reference.set_state(states[1])
 
 
-@pytest.mark.parametrize("model", [ShiuLIF(tau_s_ms=0.5, tau_m_ms=2), ContractLIF(), OrderedLIF(threshold_jump_mv=1, tau_theta_ms=6)], ids=["shiu", "contract", "ordered"])
+@pytest.mark.parametrize(
+    "model",
+    [ShiuLIF(tau_s_ms=0.5, tau_m_ms=2), ContractLIF(), OrderedLIF(threshold_jump_mv=1, tau_theta_ms=6)],
+    ids=["shiu", "contract", "ordered"],
+)
 def test_fading_into_subnormals_parking_and_waking(model):
     random = np.random.default_rng(1)
     graph, driven = random_graph(random, 300, 1500, high=50), np.arange(40)
-    bursts = [random_inputs(random, cells, start, start + 200, 150) for cells, start in ((driven, 0), (driven[:3], 3300), (driven, 18_000))]
+    bursts = [
+        random_inputs(random, cells, start, start + 200, 150)
+        for cells, start in ((driven, 0), (driven[:3], 3300), (driven, 18_000))
+    ]
     reference, fast = (runtime(graph, model, driven=driven) for runtime in (ReferenceRuntime, CpuRuntime))
     subnormals, awake = 0, []
     for brain in (reference, fast):
@@ -125,7 +137,10 @@ def test_many_tiles_on_any_number_of_threads(kind, monkeypatch):
         "options": OrderedLIF(graded={"cells": range(200), "v_lo_mv": -53, "span_mv": 5, "rate_hz": 50}),
     }[kind]
     inputs, results = random_inputs(random, driven, 0, 600, 9000), set()
-    for brain in (ReferenceRuntime(graph, model, driven=driven), *(CpuRuntime(graph, model, driven=driven, threads=k) for k in (1, 2, 5))):
+    for brain in (
+        ReferenceRuntime(graph, model, driven=driven),
+        *(CpuRuntime(graph, model, driven=driven, threads=k) for k in (1, 2, 5)),
+    ):
         brain.schedule_inputs(inputs, 600)
         advance = getattr(brain, "advance_beside", lambda tick, _, brain=brain: brain.advance_to(tick))
         spikes = Events.join([advance(stop, lambda: sum(range(3000))) for stop in (*range(10, 300, 10), 600)])
@@ -137,8 +152,13 @@ def test_many_tiles_on_any_number_of_threads(kind, monkeypatch):
 @pytest.mark.parametrize("delay", ["0.3ms", "20ms"])
 def test_every_cell_firing_on_every_tick(delay):
     n = 700
-    graph = Connectome.from_edges(np.repeat(np.arange(n), 12), np.arange(12 * n) * 37 % n, np.full(12 * n, 3), n_neurons=n)
-    brains = [runtime(graph, ShiuLIF(rest_mv=-40, refractory="0ms", delay=delay)) for runtime in (ReferenceRuntime, CpuRuntime)]
+    graph = Connectome.from_edges(
+        np.repeat(np.arange(n), 12), np.arange(12 * n) * 37 % n, np.full(12 * n, 3), n_neurons=n
+    )
+    brains = [
+        runtime(graph, ShiuLIF(rest_mv=-40, refractory="0ms", delay=delay))
+        for runtime in (ReferenceRuntime, CpuRuntime)
+    ]
     for brain in brains:
         brain.schedule_inputs(Events(), 260)
     spikes = [brain.advance_to(260) for brain in brains]

@@ -8,10 +8,10 @@ import sys
 
 import numpy as np
 import pytest
-
-from flyloop import Connectome, Events, Experiment, UnavailableError, activate, resume
 from flyloop.neural import ContractLIF, CpuRuntime, GpuRuntime, OrderedLIF, ResonateAndFire, ShiuAPL, ShiuLIF
 from flyloop.neural.gpu import runtime as gpu
+
+from flyloop import Connectome, Events, Experiment, UnavailableError, activate, resume
 from flyloop.testing import check_backend
 from tests.helpers import HAS_GPU, random_graph, random_inputs, state_digest
 from tests.neural.test_equivalence import MODELS, check_random_network
@@ -22,7 +22,12 @@ SMALL = random_graph(np.random.default_rng(0), 34, 300)
 
 def test_asking_for_a_missing_gpu_says_what_is_missing():
     command = [sys.executable, "-m", "flyloop", "verify", "--backend", "gpu"]
-    done = subprocess.run(command, env=os.environ | {"CUDA_VISIBLE_DEVICES": "", "NUMBA_ENABLE_CUDASIM": "0"}, capture_output=True, text=True)
+    done = subprocess.run(
+        command,
+        env=os.environ | {"CUDA_VISIBLE_DEVICES": "", "NUMBA_ENABLE_CUDASIM": "0"},
+        capture_output=True,
+        text=True,
+    )
     assert done.returncode == 2
     assert ("no GPU can be used" if importlib.util.find_spec("numba_cuda") else "'gpu' extra") in done.stderr
 
@@ -35,7 +40,17 @@ def test_random_networks_and_checkpoints_both_ways(kind, seed, size):
 
 
 @on_gpu
-@pytest.mark.parametrize("model", [ShiuLIF(), ContractLIF(), OrderedLIF(), ShiuAPL(apl_cells=[31], kenyon_cells=[3, 32, 33]), ResonateAndFire(threshold=0.1)], ids=lambda m: type(m).__name__)
+@pytest.mark.parametrize(
+    "model",
+    [
+        ShiuLIF(),
+        ContractLIF(),
+        OrderedLIF(),
+        ShiuAPL(apl_cells=[31], kenyon_cells=[3, 32, 33]),
+        ResonateAndFire(threshold=0.1),
+    ],
+    ids=lambda m: type(m).__name__,
+)
 def test_contract(model):
     check_backend(GpuRuntime, model, graph=SMALL, step_ticks=1 if isinstance(model, ShiuAPL) else 2)
 
@@ -45,7 +60,11 @@ def test_contract(model):
     ("graph", "model", "ticks"),
     [
         (SMALL, ShiuLIF(rest_mv=-40, refractory="0ms"), 45),
-        (Connectome.from_edges(range(1100), [0] * 1100, np.arange(1100) % 7 - 3), ShiuLIF(rest_mv=-44, refractory="0.3ms", delay="0.4ms"), 8),
+        (
+            Connectome.from_edges(range(1100), [0] * 1100, np.arange(1100) % 7 - 3),
+            ShiuLIF(rest_mv=-44, refractory="0.3ms", delay="0.4ms"),
+            8,
+        ),
         (SMALL, OrderedLIF(tau_s_ms=0.2), 260),
     ],
     ids=["every cell fires on every tick", "high fan-in", "subnormals"],
@@ -73,20 +92,26 @@ def test_many_trials_at_once():
 def test_a_device_that_rounds_otherwise_is_refused(monkeypatch):
     snapshot = GpuRuntime.snapshot
     monkeypatch.setattr(gpu, "_trusted", set())
-    monkeypatch.setattr(GpuRuntime, "snapshot", lambda brain: {k: np.nextafter(v, 0) for k, v in snapshot(brain).items()})
+    monkeypatch.setattr(
+        GpuRuntime, "snapshot", lambda brain: {k: np.nextafter(v, 0) for k, v in snapshot(brain).items()}
+    )
     with pytest.raises(UnavailableError, match="does not give the CPU's bits"):
         GpuRuntime(SMALL, ShiuLIF())
 
 
 @on_gpu
 def test_a_lost_device_fails_the_run_and_leaves_its_checkpoint(monkeypatch, tmp_path):
-    from numba.cuda.cudadrv.driver import CudaAPIError
-
     from flyloop.neural.gpu.device import Device
+    from numba.cuda.cudadrv.driver import CudaAPIError
 
     sense = {"kind": "rate", "signal": "position", "cells": [0, 1], "offset_hz": 500}
     motor = {"kind": "count", "command": "force", "inputs": {"cells": [1, 2]}}
-    keys = {"connectome": random_graph(np.random.default_rng(2), 4, 6), "body": "mock", "duration": "20ms", "checkpoint_every": "5ms"}
+    keys = {
+        "connectome": random_graph(np.random.default_rng(2), 4, 6),
+        "body": "mock",
+        "duration": "20ms",
+        "checkpoint_every": "5ms",
+    }
     experiment, run = Experiment.of(keys | {"encoders": {"in": sense}, "decoders": {"out": motor}}), Device.run
 
     def fail_midway(device, start, stop):
@@ -103,26 +128,36 @@ def test_a_lost_device_fails_the_run_and_leaves_its_checkpoint(monkeypatch, tmp_
 
 
 def faults_in(ptx):
-    return set(re.findall(r"\b(?:fma|mad)\.[\w.]*f(?:32|64)|\.ftz|\b(?:atom|red)\.[\w.]*f(?:32|64)|\bmul\.f(?:32|64)|\.approx|div\.full", ptx))
+    return set(
+        re.findall(
+            r"\b(?:fma|mad)\.[\w.]*f(?:32|64)|\.ftz|\b(?:atom|red)\.[\w.]*f(?:32|64)|\bmul\.f(?:32|64)|\.approx|div\.full",
+            ptx,
+        )
+    )
 
 
 @pytest.fixture
 def compile_ptx(monkeypatch):
     """Compiles for sm_90 with no driver."""
     pytest.importorskip("numba_cuda")
-    from numba import cuda
-
     from flyloop.neural.gpu.target import SIMULATED
+    from numba import cuda
 
     if SIMULATED:
         pytest.skip("the simulator compiles nothing")
     h100 = type("Device", (), {"compute_capability": (9, 0)})
     monkeypatch.setattr("numba.cuda.dispatcher.get_current_device", lambda: h100)
-    return lambda function, arguments: cuda.compile_ptx(function, tuple(map(cuda.typing.typeof.typeof, arguments)), cc=(9, 0))[0]
+    return lambda function, arguments: cuda.compile_ptx(
+        function, tuple(map(cuda.typing.typeof.typeof, arguments)), cc=(9, 0)
+    )[0]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("case", [case for model in (ShiuLIF, ContractLIF, OrderedLIF, ShiuAPL, ResonateAndFire) for case in model.cases()], ids=lambda case: f"{type(case.model).__name__}-{case.name}")
+@pytest.mark.parametrize(
+    "case",
+    [case for model in (ShiuLIF, ContractLIF, OrderedLIF, ShiuAPL, ResonateAndFire) for case in model.cases()],
+    ids=lambda case: f"{type(case.model).__name__}-{case.name}",
+)
 def test_ptx_neither_fuses_nor_flushes_nor_has_float_atomics(compile_ptx, monkeypatch, case):
     """Host arrays stand in for the device's, and each launch is compiled with the arguments that it gets."""
     from flyloop.neural.gpu import device

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from flyloop.neural import ContractLIF, OrderedLIF, ResonateAndFire, ShiuAPL, ShiuLIF
 
 from flyloop import Connectome, Events, FlyloopError, InputError, digest, read_archive, sealed, write_archive
-from flyloop.neural import ContractLIF, OrderedLIF, ResonateAndFire, ShiuAPL, ShiuLIF
 from flyloop.testing import check_backend
 from tests.helpers import RUNTIMES, random_graph, random_inputs, state_digest
 
@@ -77,7 +77,9 @@ def test_a_refused_call_changes_nothing(brain, call, message):
         lambda: OrderedLIF(threshold_jump_mv=-1),
         lambda: OrderedLIF(membranes={"cells": [0], "rest_mv": -40}),
         lambda: OrderedLIF(membranes=[{"cells": [0, 1]}, {"cells": [1]}]).constants(GRAPH),
-        lambda: OrderedLIF(membranes={"cells": [0]}, gap_junctions={"first": [0], "second": [1], "coupling": 1}).constants(GRAPH),
+        lambda: OrderedLIF(
+            membranes={"cells": [0]}, gap_junctions={"first": [0], "second": [1], "coupling": 1}
+        ).constants(GRAPH),
         lambda: ResonateAndFire(b=1e5, dt=1),
         lambda: ResonateAndFire(omega=float("nan")),
         lambda: ShiuAPL(apl_cells=[0], kenyon_cells=[1], apl_input=[[1.0]]).constants(GRAPH),
@@ -141,7 +143,10 @@ def test_a_restore_goes_on_with_the_checkpoints_constants(brain):
         (lambda s: RUNTIMES[0](GRAPH, ContractLIF(), driven=range(10)).get_state(), "semantics"),
         (lambda s: RUNTIMES[0](GRAPH, ShiuLIF(tau_m_ms=19), driven=range(10)).get_state(), "tau_m_ms"),
         (lambda s: RUNTIMES[0](GRAPH, ShiuLIF(), driven=range(9)).get_state(), "driven"),
-        (lambda s: RUNTIMES[0](Connectome.from_edges([0], [59], [1]), ShiuLIF(), driven=range(10)).get_state(), "another graph"),
+        (
+            lambda s: RUNTIMES[0](Connectome.from_edges([0], [59], [1]), ShiuLIF(), driven=range(10)).get_state(),
+            "another graph",
+        ),
     ],
 )
 def test_a_wrong_checkpoint_is_refused_with_its_cause(brain, tmp_path, damage, message):
@@ -169,7 +174,10 @@ def test_damaged_bytes_never_restore_as_something_else(brain, tmp_path):
 
 def test_killing_a_writer_leaves_a_whole_checkpoint(tmp_path):
     path = tmp_path / "neural.npz"
-    writer = "import sys, numpy, flyloop\nfor k in range(9999): flyloop.write_archive(sys.argv[1], flyloop.sealed('s', {'a': numpy.full(10**6, k)}))"
+    writer = (
+        "import sys, numpy, flyloop\nfor k in range(9999):\n"
+        "    flyloop.write_archive(sys.argv[1], flyloop.sealed('s', {'a': numpy.full(10**6, k)}))"
+    )
     for delay_s in (0.01, 0.023, 0.041):
         path.unlink(missing_ok=True)
         with subprocess.Popen([sys.executable, "-c", writer, path]) as process:
@@ -181,11 +189,17 @@ def test_killing_a_writer_leaves_a_whole_checkpoint(tmp_path):
         assert str(state.pop("checksum")) == digest(state)
 
 
-@pytest.mark.parametrize("case", [case for model in MODELS for case in model.cases()], ids=lambda case: f"{type(case.model).__name__}-{case.name}")
+@pytest.mark.parametrize(
+    "case",
+    [case for model in MODELS for case in model.cases()],
+    ids=lambda case: f"{type(case.model).__name__}-{case.name}",
+)
 def test_released_checkpoints_still_open(runtime, case):
     """Each was written at tick 333 of its case. Never write these files again."""
     fresh, restored = (runtime(case.graph, case.model, driven=case.driven) for _ in range(2))
-    restored.restore(Path(__file__).parent / "checkpoints" / f"{type(case.model).__name__}-{case.name.split()[0].strip(',')}.v1.npz")
+    restored.restore(
+        Path(__file__).parent / "checkpoints" / f"{type(case.model).__name__}-{case.name.split()[0].strip(',')}.v1.npz"
+    )
     fresh.schedule_inputs(case.inputs, case.ticks)
     fresh.advance_to(333)
     assert restored.advance_to(700) == fresh.advance_to(700)

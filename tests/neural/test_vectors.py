@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from flyloop.neural import ContractLIF, GapJunction, OrderedLIF, ResonateAndFire, ShiuAPL, ShiuLIF
 from scipy.linalg import expm
 
 from flyloop import Connectome, DivergedError, Events, InputError, sealed
-from flyloop.neural import ContractLIF, GapJunction, OrderedLIF, ResonateAndFire, ShiuAPL, ShiuLIF
 from flyloop.verify import verify
 from tests.helpers import RUNTIMES, state_digest
 
@@ -61,7 +61,13 @@ def test_real_graph_against_brian2(runtime, halves, data):
 @pytest.mark.parametrize(
     ("steps", "parameters", "current", "n_spikes", "sha256"),
     [
-        (256, {}, lambda k: 0.35 + 0.2 * math.sin(0.037 * k), 0, "d91c7ef4a469f7b50498943419288b12329b17ba8380bcc876d4963480ae7130"),
+        (
+            256,
+            {},
+            lambda k: 0.35 + 0.2 * math.sin(0.037 * k),
+            0,
+            "d91c7ef4a469f7b50498943419288b12329b17ba8380bcc876d4963480ae7130",
+        ),
         (
             50_000,
             {"x0": 0.13, "y0": -0.27, "b": -0.8, "omega": 7.5, "threshold": 0.9, "dt": 0.006},
@@ -119,7 +125,10 @@ def test_a_held_partner_drains(runtime):
 
 def test_gap_junctions_match_the_matrix_exponential(runtime):
     coupling = np.array([[0, 5, 0], [2, 0, 30], [0, 7, 0]])
-    junctions = [GapJunction(first=[i], second=[i + 1], coupling=coupling[i, i + 1], reverse_coupling=coupling[i + 1, i]) for i in (0, 1)]
+    junctions = [
+        GapJunction(first=[i], second=[i + 1], coupling=coupling[i, i + 1], reverse_coupling=coupling[i + 1, i])
+        for i in (0, 1)
+    ]
     model = OrderedLIF(gap_junctions=junctions, spikelet_mv=3, spikelet="1ms")
     u, g, spikelets = np.array([4, -2, 1.5]), np.array([30, -12, 5]), np.array([0, 0, 3])
     system = np.zeros((7, 7))
@@ -128,7 +137,10 @@ def test_gap_junctions_match_the_matrix_exponential(runtime):
     v = one_joined_tick(runtime, 3, model, v=u - 52, g=g, spikelet_ticks_left=[0, 0, 4])
     assert v.tolist() == np.float32((expm(system * 0.1) @ np.r_[u, g, 1])[:3] - 52).tolist()
     with pytest.raises(InputError, match="sum to 100"):
-        runtime(Connectome.from_edges([0], [1], [1]), OrderedLIF(gap_junctions=GapJunction(first=[0], second=[1], coupling=100)))
+        runtime(
+            Connectome.from_edges([0], [1], [1]),
+            OrderedLIF(gap_junctions=GapJunction(first=[0], second=[1], coupling=100)),
+        )
 
 
 def test_verify_passes(runtime):
