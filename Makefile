@@ -1,0 +1,28 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
+
+.PHONY: run test test-slow lint
+
+run: .venv/.run
+	$(BIN)/flyloop run
+
+test: .venv/.dev
+	$(BIN)/pytest -n 2
+
+test-slow: .venv/.dev
+	$(BIN)/pytest -n 2 -m slow
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy flyloop neural bodies encoders decoders
+
+.venv/.run: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/.dev: .venv/.run $(wildcard examples/flyloop-thermotaxis/*.*)
+	$(INSTALL) --editable '.[dev]' ./examples/flyloop-thermotaxis
+	touch $@
