@@ -21,6 +21,7 @@ app.add_typer(inspecting.datasets, name="datasets")
 
 def main() -> None:
     """Exits with 2 for what the user can put right, 1 for a run that diverged, and 130 for one that was stopped."""
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         app()
     except (FlyloopError, OSError) as error:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import attrs
 import numpy as np
@@ -140,11 +141,13 @@ def _tidied(name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
     if name not in _COMMON:
         return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
     spellings: Mapping[str, Callable[[str], str | None]] = {
-        "side": lambda side: _SIDES.get(side.casefold(), side.casefold()),
+        "side": lambda side: _SIDES.get(word := side.casefold().rstrip("."), word),
         "transmitter": lambda text: transmitter_name(text) if text else None,
     }
     coded = pc.utf8_trim_whitespace(column.cast(pa.string())).combine_chunks().dictionary_encode()
-    words = [spellings.get(name, lambda text: text or None)(word) for word in coded.dictionary.to_pylist()]
+    words = [
+        spellings.get(name, lambda text: text or None)(normalize("NFC", word)) for word in coded.dictionary.to_pylist()
+    ]
     return pa.chunked_array([pa.array(words, pa.string()).take(coded.indices)])
 
 

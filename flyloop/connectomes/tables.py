@@ -39,10 +39,13 @@ class Table:
     rows: np.ndarray  # the number of each row in the file, from 1
     headings: dict[str, str]  # what the file calls each role
 
+    def _digits(self, role: str) -> pa.ChunkedArray:
+        return pc.replace_substring(pc.utf8_trim_whitespace(self.data[role].cast(pa.string())), "−", "-").fill_null("")
+
     def integers(self, role: str) -> np.ndarray:
         column = self.data[role]
         if not pa.types.is_integer(column.type) or column.null_count:
-            text = pc.utf8_trim_whitespace(column.cast(pa.string())).fill_null("")
+            text = self._digits(role)
             self._require(role, pc.match_substring_regex(text, r"^[-+]?(\d{1,19}|\d{1,15}[.,]0{0,2})$"), text)
             if pa.types.is_floating(column.type):
                 self._require(role, pc.less(pc.abs(column), 2.0 ** np.finfo(column.type.to_pandas_dtype()).nmant), text)
@@ -53,7 +56,10 @@ class Table:
             return as_numpy(column.cast(pa.int64()))
 
     def numbers(self, role: str) -> np.ndarray:
-        text = pc.utf8_trim_whitespace(self.data[role].cast(pa.string())).fill_null("")
+        # A decimal comma, unless it could be separating thousands.
+        text = pc.replace_substring_regex(
+            self._digits(role), r"^([-+]?\d*),(\d{1,2}|\d{4,})$|^([-+]?0),(\d+)$", r"\1\3.\2\4"
+        )
         self._require(
             role, pc.match_substring_regex(text, r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?$"), text, "number"
         )
@@ -135,7 +141,11 @@ def read_table(path: Path, columns: Mapping[str, Sequence[str]], optional: Seque
         else:
             found = None
     if found is None:
-        needed = "; ".join(" or ".join(names[:3]) for role, names in columns.items() if role not in optional)
+        needed = "; ".join(
+            " or ".join(list(dict.fromkeys(filter(None, (role, *names))))[:3])
+            for role, names in columns.items()
+            if role not in optional
+        )
         raise InputError(f"{path} needs a header with these columns: {needed}.")
     keys = [column_key(name) for name in data.column_names]
     for place in found.values():
@@ -193,7 +203,9 @@ def _read_text(path: Path, header_line: int, separator: str, names: list[str]) -
         data = arrow_csv.read_csv(
             path,
             arrow_csv.ReadOptions(skip_rows=header_line, column_names=places, use_threads=False),
-            arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False, invalid_row_handler=set_aside),
+            arrow_csv.ParseOptions(
+                delimiter=separator, ignore_empty_lines=False, newlines_in_values=True, invalid_row_handler=set_aside
+            ),
             arrow_csv.ConvertOptions(
                 column_types=dict.fromkeys(places, pa.string()), null_values=[""], strings_can_be_null=True
             ),

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .delivery import sort_mail, tiles_of
+from .delivery import sort_mail, tiles_of, wake_targets
 from .layout import COUPLED, HEARD, LINE, MAX_BLOCK, NEURON, TICK, Engine, Spikes
 from .machine import atomic_read, atomic_replace, atomic_write, compiled, inlined, pointer, yield_core
 from .tiles import run_tile
@@ -136,6 +136,7 @@ def open_block(
 def run_shard(engine: Engine, s: int) -> None:
     shard, block, cells = engine.shards[s], engine.block[0], engine.cells
     shard.n_fired = 0
+    wake_targets(engine, s)
     tick, due, next_input = np.int64(0), block.first_due, np.int64(0)  # a plain 0 would compile all twice
     while tick < block.ticks and shard.full_at:
         sorted_to, due, next_input = sort_mail(engine, s, tick, due, next_input)

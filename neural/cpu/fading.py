@@ -45,18 +45,34 @@ class Fading:
     def is_stand_in(self, values: np.ndarray) -> np.ndarray:
         return (values > 0) & (values <= self.stand_in)
 
-    def top_up(self, table: np.ndarray, neurons: np.ndarray, tick: int, *, all_true: bool = False) -> None:
-        """Put newly faded values of `table[field, cell]` aside, and give all faded ones a fresh stand-in."""
+    def _faded(self, values: np.ndarray) -> np.ndarray:
+        return np.flatnonzero((np.abs(values) < self._faded_below) & (values != 0))
+
+    def _keep(self, row: int, neurons: np.ndarray, values: np.ndarray, tick: int) -> None:
+        if len(neurons):
+            if row not in self._aside:
+                self._aside[row] = np.zeros(self._n, values.dtype), np.zeros(self._n, np.int64)
+            kept, since = self._aside[row]
+            kept[neurons], since[neurons] = values, tick
+
+    def put_aside(self, table: np.ndarray, tick: int) -> None:
+        """Give stand-ins to the faded values of `table[field, neuron]`, which are all true ones."""
         for row in self.factors:
-            values = table[row]
-            faded = np.flatnonzero((np.abs(values) < self._faded_below) & (values != 0))
-            faded = faded[self._shard_of[neurons[faded]] != COUPLED]
-            new = faded if all_true else faded[~self.is_stand_in(values[faded])]
-            if len(new):
-                if row not in self._aside:
-                    self._aside[row] = np.zeros(self._n, table.dtype), np.zeros(self._n, np.int64)
-                kept, since = self._aside[row]
-                kept[neurons[new]], since[neurons[new]] = values[new], tick
+            faded = self._faded(table[row])
+            faded = faded[self._shard_of[faded] != COUPLED]
+            self._keep(row, faded, table[row, faded], tick)
+            table[row, faded] = self.stand_in
+
+    def top_up(self, state: np.ndarray, ranges: list[slice], slot_of: np.ndarray, tick: int) -> None:
+        """In these slots of the engine's state, put newly faded values aside, and renew all stand-ins."""
+        for row in self.factors:
+            values = state[row]
+            faded = np.concatenate([slots.start + self._faded(values[slots]) for slots in ranges])
+            if len(new := faded[~self.is_stand_in(values[faded])]):
+                is_new = np.zeros(len(values) + 1, bool)
+                is_new[new + 1] = True
+                neurons = np.flatnonzero(is_new.take(slot_of))
+                self._keep(row, neurons, values[slot_of[neurons] - 1], tick)
             values[faded] = self.stand_in
 
     def reveal(self, row: int, values: np.ndarray, neurons: np.ndarray | None, tick: int) -> None:

@@ -26,6 +26,8 @@ MAX_BLOCK = 20
 CHUNK = 4  # edges are delivered four at a time, each a word of (weight code << TILE_BITS | place in the tile)
 PADDING, MUTE, FIRST_CODE = 0, 1, 2  # weight codes: -0.0, which changes no sum; zero; the graph's
 BUCKETS = 2 * MAX_BLOCK + 8  # per tile: arrivals and input for each tick, in whole cache lines
+SPARE = BUCKETS - 1  # a bucket that no tick uses; `wire` counts in it
+TWIN_CODES = 64  # how many weights of one source can gather twins at a time
 COUPLED = 0  # the shard of the plan's coupled cells
 LINE = 16  # int64s that keep two threads' flags apart
 TICK, NEURON, HEARD = range(3)  # rows of the log
@@ -37,6 +39,7 @@ SHARD = np.dtype(
         "itemsize": 8 * LINE,
     }
 )
+TWINS = np.dtype([(name, np.int32) for name in ("others", "source", "code")])
 BLOCK = np.dtype(
     [
         (name, np.int64)
@@ -59,7 +62,8 @@ class Cells(NamedTuple):
     state: np.ndarray  # [field, slot]
     parked: np.ndarray  # [field, neuron]
     slot_of: np.ndarray  # per neuron: its slot + 1, or 0 while parked
-    neuron_at: np.ndarray  # per slot
+    neuron_at: np.ndarray  # per slot that has one cell
+    twins: np.ndarray  # per slot: how many more cells share it, and the edge that they all have
     free_at: np.ndarray  # per slot: the first tick on which it is not refractory
     held: np.ndarray  # per tile, from its first slot on: its refractory slots
     n_held: np.ndarray  # per tile, a cache line apart
@@ -86,6 +90,7 @@ class Wiring(NamedTuple):
     chunks: np.ndarray  # [chunk, CHUNK]
     chunk_tiles: np.ndarray
     scratch: np.ndarray  # [2, slot]
+    twin_by_code: np.ndarray  # [shard, code]: the newest slot that an edge of that weight woke
 
 
 class Mail(NamedTuple):
@@ -185,6 +190,7 @@ def make_engine(layout: Layout, kernel: Any, is_driven: np.ndarray, is_silenced:
         parked=layout.initial,
         slot_of=np.zeros(n, np.int32),
         neuron_at=np.empty(slots, np.int32),
+        twins=np.empty(slots, TWINS),
         free_at=np.empty(slots, np.int64),
         held=np.empty(slots, np.uint32),
         n_held=np.zeros((n_tiles, LINE), np.int64),
@@ -197,6 +203,7 @@ def make_engine(layout: Layout, kernel: Any, is_driven: np.ndarray, is_silenced:
         chunks=np.empty((n_chunks, CHUNK), np.uint32),
         chunk_tiles=np.empty(n_chunks, np.uint16),
         scratch=np.empty((2, slots), np.uint32),
+        twin_by_code=np.zeros((len(shards), TWIN_CODES), np.int64),
     )
     mail = Mail(
         input_keys=np.empty(most_inputs, np.uint32),

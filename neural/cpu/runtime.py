@@ -67,12 +67,12 @@ class CpuRuntime(Runtime):
     def _load(self, state: State, refractory_ticks: np.ndarray, in_flight: Events) -> None:
         if self._constants is not self._built_for:
             self._build(self._lay_out()[0])
-        layout, n = self._layout, self.graph.n_neurons
+        layout = self._layout
         for name in self._shared:
             getattr(self._engine.kernel, name)[:] = state[name]
         table = with_driven(layout.plan, layout.initial, self.driven).copy()
         table[: len(self.model.variables)] = [state[name] for name in self.model.variables]
-        self._fading.top_up(table, np.arange(n), self.tick, all_true=True)
+        self._fading.put_aside(table, self.tick)
         self._top_up_at, self._park_at = self.tick + self._fading.period, self.tick + _PARK_EVERY
         restless = ~_is_at_rest(layout, table, self._fading) | (refractory_ticks > 0)
         self._wake(table, np.flatnonzero(restless), refractory_ticks)
@@ -85,7 +85,7 @@ class CpuRuntime(Runtime):
         self._engine = engine._replace(cells=cells)
         if shards["n_awake"].any():
             self._send_helpers_home()  # they hold the old table
-            cells.slot_of[:] = cells.n_held[:] = engine.wiring.spans[:] = engine.mail.ends[:] = 0
+            cells.slot_of[:] = cells.n_held[:] = engine.wiring.spans[:] = 0
             shards["end_chunk"] = shards["first_chunk"]
         for s, shard in enumerate(shards):
             own = self._layout.plan.coupled if s == COUPLED else restless[engine.edges.shard_of[restless] == s]
@@ -94,6 +94,7 @@ class CpuRuntime(Runtime):
                 slots = np.arange(first, first + len(own))
                 cells.state[:, first : slots[-1] // LANES * LANES + LANES] = table[:, own[:1]]
                 cells.state[:, slots], cells.neuron_at[slots], cells.slot_of[own] = table[:, own], own, slots + 1
+                cells.twins[slots] = 0
                 cells.free_at[slots] = self.tick + (refractory_ticks[own] if len(refractory_ticks) else 0)
                 for slot in slots[cells.free_at[slots] > self.tick]:
                     cells.held[slot // TILE * TILE + cells.n_held[slot // TILE, 0]] = slot
@@ -171,27 +172,31 @@ class CpuRuntime(Runtime):
     def _tidy(self) -> None:
         """Top up the stand-ins, and now and then park the cells that have come to rest."""
         cells, ranges = self._engine.cells, self._awake(COUPLED + 1)
-        for slots in ranges:
-            self._fading.top_up(cells.state[:, slots], cells.neuron_at[slots], self.tick)
+        self._fading.top_up(cells.state, ranges, cells.slot_of, self.tick)
         self._top_up_at = self.tick + self._fading.period
         if self.tick >= self._park_at and self._n_awake.sum() > LANES:
             self._park_at = self.tick + _PARK_EVERY
-            resting = [_is_at_rest(self._layout, cells.state[:, slots], self._fading) for slots in ranges]
+            resting = np.zeros(len(cells.free_at), bool)
+            for slots in ranges:
+                is_free = cells.free_at[slots] <= self.tick
+                resting[slots] = _is_at_rest(self._layout, cells.state[:, slots], self._fading) & is_free
             # Parking moves cells, so every source must be wired again. That pays only for many at once.
-            if 4 * sum(map(np.count_nonzero, resting)) > sum(map(len, resting)) + LANES:
-                refractory_ticks, table = self._refractory_ticks(), self._by_neuron(len(cells.state))
-                restless = [cells.neuron_at[slots][~rest] for slots, rest in zip(ranges, resting, strict=True)]
+            if 4 * np.count_nonzero(resting) > self._n_awake[COUPLED + 1 :].sum() + LANES:
+                neurons, slots_of_neurons = self._slotted()
                 self._wake(
-                    table, np.union1d(np.concatenate(restless), np.flatnonzero(refractory_ticks)), refractory_ticks
+                    self._by_neuron(len(cells.state)), neurons[~resting[slots_of_neurons]], self._refractory_ticks()
                 )
 
+    def _slotted(self) -> tuple[np.ndarray, np.ndarray]:
+        """The neurons that are awake, and their slots."""
+        neurons = np.flatnonzero(self._engine.cells.slot_of > 0)
+        return neurons, self._engine.cells.slot_of[neurons].astype(np.intp) - 1
+
     def _by_neuron(self, n_fields: int) -> np.ndarray:
-        cells = self._engine.cells
+        cells, (neurons, slots) = self._engine.cells, self._slotted()
         table = cells.parked[:n_fields].copy()
-        for slots in self._awake():
-            neurons = cells.neuron_at[slots].astype(np.intp)
-            for row in range(n_fields):
-                table[row][neurons] = cells.state[row, slots]
+        for row in range(n_fields):
+            table[row][neurons] = cells.state[row][slots]
         return table
 
     def snapshot(self) -> State:
@@ -211,9 +216,8 @@ class CpuRuntime(Runtime):
         return state
 
     def _refractory_ticks(self) -> np.ndarray:
-        cells, left = self._engine.cells, np.zeros(self.graph.n_neurons, np.int64)
-        for slots in self._awake():
-            left[cells.neuron_at[slots]] = np.maximum(cells.free_at[slots] - self.tick, 0)
+        (neurons, slots), left = self._slotted(), np.zeros(self.graph.n_neurons, np.int64)
+        left[neurons] = np.maximum(self._engine.cells.free_at[slots] - self.tick, 0)
         return left
 
     def _in_flight(self) -> Events:

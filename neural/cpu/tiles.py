@@ -2,12 +2,14 @@
 
 from typing import Any
 
+import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from ..kernels import CURRENT, KICK, REQUEST
 from .lanes import LANES, bits_of, load_cell, load_lanes, store_cell, store_lanes
 from .layout import BUCKETS, CHUNK, MAX_BLOCK, TILE, TILE_BITS, Engine
 from .machine import inlined, pointer
+from .wiring import next_in_slot
 
 
 @inlined
@@ -88,6 +90,11 @@ def run_tile(engine: Engine, s: int, tile: int, first_tick: int, end_tick: int) 
             slot, neuron = held[h], cells.neuron_at[held[h]]
             store_cell(state, slot, kernel.reset(load_cell(state, slot, like)))
             free_at[slot] = tick + (rules.driven_refractory if cells.is_driven[neuron] else rules.refractory)
-            fired[n_fired] = k << rules.neuron_bits | neuron
-            n_fired += 1
+            twins = cells.twins[slot]
+            edge = engine.edges.offsets[twins.source] if twins.others else 0
+            for _ in range(1 + twins.others):
+                if twins.others:
+                    neuron, edge = next_in_slot(cells, engine.edges, np.int64(slot), edge)
+                fired[n_fired] = k << rules.neuron_bits | neuron
+                n_fired += 1
     cells.n_held[tile, 0], shard.n_fired = n_held, n_fired

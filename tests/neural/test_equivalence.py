@@ -177,6 +177,39 @@ def test_going_back_to_when_fewer_tiles_were_awake():
     assert state_digest(brain) == end
 
 
+@pytest.mark.parametrize("kind", MODELS)
+@settings(max_examples=8)
+@given(seed=st.integers(0, 2**32))
+def test_twins_that_fire_fade_and_part(kind, seed):
+    """Few weights on a sparse graph, whose sources start one by one, so that many cells share a slot for a while."""
+    random, n = np.random.default_rng(seed), 400
+    pre = np.r_[random.integers(0, 12, 700), random.integers(0, n, 150)]
+    graph = Connectome.from_edges(pre, random.integers(0, n, 850), random.choice([-2, 1, 65, 400], 850), n_neurons=n)
+    model = random_model(kind, random, n)
+    starts = random.integers(0, 1500, 12)
+    inputs = Events.join([random_inputs(random, [k], start, start + 80, 12) for k, start in enumerate(starts)])
+    reference, fast = (
+        ReferenceRuntime(graph, model, driven=range(12)),
+        CpuRuntime(graph, model, driven=range(12), threads=2),
+    )
+    for brain in (reference, fast):
+        brain.schedule_inputs(inputs, 1600)
+    for stop in (*sorted(random.integers(0, 1600, 5)), 1600):
+        assert fast.advance_to(stop) == reference.advance_to(stop)
+        assert state_digest(fast) == state_digest(reference)
+
+
+def test_twins_share_a_slot_and_part_while_refractory():
+    graph = Connectome.from_edges([0] * 50 + [1] * 49, [*range(2, 52), *range(3, 52)], [3000] * 50 + [7] * 49)
+    brains = [runtime(graph, ShiuLIF(), driven=[0, 1]) for runtime in (ReferenceRuntime, CpuRuntime)]
+    for brain in brains:
+        brain.schedule_inputs(Events([0, 12, 40], [0, 1, 1]), 200)
+    assert brains[0].advance_to(30) == (early := brains[1].advance_to(30))
+    assert (len(early), brains[1]._n_awake.sum()) == (52, 3)
+    assert brains[0].advance_to(200) == brains[1].advance_to(200)
+    assert_same(*brains)
+
+
 def test_scaled_weights():
     random = np.random.default_rng(3)
     graph = random_graph(random, 100, 2000).edited({"kind": "scale", "sources": range(50), "factor": 0.37})
