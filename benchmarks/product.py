@@ -32,13 +32,14 @@ LEFT_LC10A = "cell_type=LC10a,side=left"
 
 def process(*arguments, **environment):
     """The wall time in s and the peak memory in MB of a whole Python process."""
-    started = time.perf_counter()
-    child = subprocess.Popen(
-        [sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, env=os.environ | environment
+    # A child's peak starts at its parent's size, so a small process stands in between.
+    launcher = (
+        "import resource, subprocess, sys, time; started = time.perf_counter(); "
+        "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True); "
+        "print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1000)"
     )
-    _, status, usage = os.wait4(child.pid, 0)
-    assert status == 0
-    return time.perf_counter() - started, usage.ru_maxrss / 1000
+    call = [sys.executable, "-c", launcher, sys.executable, *map(str, arguments)]
+    return tuple(map(float, subprocess.check_output(call, env=os.environ | environment).split()))
 
 
 def command(*arguments, **environment):

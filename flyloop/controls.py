@@ -87,7 +87,7 @@ class Relay:
 
     def __init__(self, loop: "Loop"):
         self.tick = self._horizon = 0
-        self._pending = Events()
+        self._pending, self._silenced = Events(), np.zeros(0, np.int64)
         names, side_of = loop.graph.labels("side")
         inputs, outputs = (
             np.unique(np.concatenate([np.zeros(0, int), *groups]))
@@ -114,6 +114,8 @@ class Relay:
         if not self.tick <= tick <= self._horizon:
             raise InputError(f"tick {tick} is outside [{self.tick}, {self._horizon}].")
         events, keys = self._pending.between(self.tick, tick), [np.zeros(0, int)]
+        if len(self._silenced):
+            events = events[~np.isin(events.neurons, self._silenced)]
         for side, cells in self._outputs.items() if len(events) else ():
             ticks = events.ticks[self._side_of[events.neurons] == side]
             owed = (self._received[side] + np.arange(len(ticks) + 1)) * len(cells) // self._n_inputs[side]
@@ -125,7 +127,7 @@ class Relay:
         return Events(*np.divmod(np.sort(np.concatenate(keys)), self._n_neurons))
 
     def silence(self, cells: ArrayLike) -> None:
-        """The loop keeps silenced readout cells from the decoders, and nothing else here hears."""
+        self._silenced = np.array(cells, np.int64)
 
     def get_state(self) -> State:
         counts = {"tick": np.array(self.tick), "horizon": np.array(self._horizon), "received": self._received.copy()}

@@ -13,7 +13,7 @@ from .connectomes.selection import Selection, SelectionLike
 from .errors import DivergedError, InputError, UnavailableError, blame, needs_extra, unknown
 from .events import Events
 from .experiment import Experiment
-from .fields import Positive, description, structure
+from .fields import Positive, description
 from .loop import Loop
 from .ports import Context, DecoderSpec, EncoderSpec, Observe, Stateless
 
@@ -120,6 +120,8 @@ class LoopEnv(gymnasium.Env):
     ):
         if not (stimulate or command) or not (observe or rates):
             raise InputError("an env needs an action (stimulate or command) and an observation (observe or rates).")
+        if not all(each is None or callable(each) for each in (reward, terminated)):
+            raise InputError("reward and terminated must be functions of the loop.")
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise unknown("render_mode", render_mode, self.metadata["render_modes"])
         experiment = experiment if isinstance(experiment, Experiment) else Experiment.load(experiment)
@@ -130,10 +132,16 @@ class LoopEnv(gymnasium.Env):
             raise InputError(f"the experiment has a part named {AGENT!r}, a name that the env needs. Rename it.")
         agent: dict[str, Any] = {}
         if stimulate:
-            keys = {"groups": stimulate, "max_rate_hz": max_rate_hz, "period": period, "latency": latency}
-            agent[f"encoders.{AGENT}"] = structure(keys, AgentInput)
+            keys: dict[str, Any] = {
+                "groups": stimulate,
+                "max_rate_hz": max_rate_hz,
+                "period": period,
+                "latency": latency,
+            }
+            agent[f"encoders.{AGENT}"] = AgentInput(**keys)
         if command:
-            agent[f"decoders.{AGENT}"] = structure({"ranges": command, "period": period}, AgentCommands)
+            keys = {"ranges": command, "period": period}
+            agent[f"decoders.{AGENT}"] = AgentCommands(**keys)
         self.experiment, self.render_mode = experiment.with_settings(agent), render_mode
         self.loop = self.experiment.build()
         self._period, self._reward, self._terminated = int(Duration(period)), reward, terminated

@@ -1,16 +1,23 @@
 """All that a loop's results depend on, so that a checkpoint of anything else is refused with what changed."""
 
-from collections.abc import Iterator
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import attrs
 
 from .errors import InputError, abridged
 from .state import digest
 
 if TYPE_CHECKING:
     from .loop import Loop
+    from .study import Study
 
 # These change no result; the graph counts by its hash, wherever it came from.
 _INCIDENTAL = ("name", "connectome", "backend", "duration", "record", "measures", "checkpoint_every")
+_NAMED_BY_USERS = ("encoders", "decoders", "drives", "measures", "windows", "options", "cells")
 
 
 def identity_of(loop: "Loop") -> dict[str, Any]:
@@ -26,6 +33,29 @@ def identity_of(loop: "Loop") -> dict[str, Any]:
     }
 
 
+def inputs_digest(study: "Study") -> str:
+    """A hash of a study, but for its seed, with the content of the graph and of every file that it names."""
+    graph = study.graph if not study.edits else study.with_settings({"edits": ()}).graph
+    parts = [graph.digest, graph.annotations_digest, study.to_dict(without=("connectome", "backend", "seed"))]
+    parts += [hashlib.sha256(file.read_bytes()).hexdigest() for file in _files_of(study) if file.is_file()]
+    body = getattr(study, "body", None)
+    if body and any(_files_of(body)):  # its file may include others
+        parts.append(getattr(body.build(0), "provenance", ""))
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+def _files_of(value: Any) -> Iterator[Path]:
+    if isinstance(value, Path):
+        yield value
+    elif attrs.has(type(value)):
+        yield from _files_of(
+            [getattr(value, field.name) for field in attrs.fields(type(value)) if field.name != "connectome"]
+        )
+    elif isinstance(value, Mapping | list | tuple):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _files_of(item)
+
+
 def check_same(saved: dict[str, Any], current: dict[str, Any]) -> None:
     if changes := list(differences(saved, current)):
         raise InputError(f"{abridged(changes, 4)}.")
@@ -36,7 +66,7 @@ def differences(saved: Any, current: Any, key: str = "") -> Iterator[str]:
         saved, current = dict(enumerate(saved)), dict(enumerate(current))
     if isinstance(saved, dict) and isinstance(current, dict):
         # A table of settings may have gained keys since; a table of named parts may not.
-        names = saved | current if key.endswith(("encoders", "decoders")) else saved
+        names = saved | current if key.endswith(_NAMED_BY_USERS) else saved
         for name in names:
             yield from differences(saved.get(name), current.get(name), f"{key}.{name}" if key else name)
     elif saved != current:

@@ -73,8 +73,9 @@ class Activate(Intervention):
         if not np.isin(cells, loop.driven).all():
             raise InputError(f"cells: not all of {self.cells} are driven. List them under stimulable.")
         # Two that overlap must not share their draws.
-        earlier = sum(np.isin(source.cells, cells).any() for source, _ in effects.stimuli)
-        source = PoissonSource(cells, loop.graph.ids, seed=loop.experiment.seed, name=f"activate {earlier}")
+        taken = {source.name for source, _ in effects.stimuli if np.isin(source.cells, cells).any()}
+        name = next(name for k in range(len(taken) + 1) if (name := f"activate {k}") not in taken)
+        source = PoissonSource(cells, loop.graph.ids, seed=loop.experiment.seed, name=name)
         effects.stimuli.append((source, self.rate_hz))
 
 

@@ -1,6 +1,7 @@
 """One runner for trials and sweeps: on threads, on local processes, or on a Dask cluster."""
 
 import os
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
@@ -55,6 +56,8 @@ def run_jobs(
 def _process_pool(workers: int) -> Executor:
     import loky
 
+    # It takes the pages of the shared graph for a leak, and then harmlessly restarts the worker.
+    warnings.filterwarnings("ignore", "A worker was restarted", module="loky")
     return loky.ProcessPoolExecutor(workers, env={"OPENBLAS_NUM_THREADS": "1"})
 
 

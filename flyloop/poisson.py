@@ -28,7 +28,7 @@ class PoissonSource:
     """
 
     def __init__(self, cells: np.ndarray, ids: np.ndarray, *, seed: int, name: str, trial: int = 0):
-        self.cells = np.array(cells, np.int64)
+        self.cells, self.name = np.array(cells, np.int64), name
         self._streams = _streams(ids[self.cells].astype(np.uint64), np.uint64(derive_seed(seed, name, trial)))
 
     def events(self, rates_hz: ArrayLike, start: int, stop: int) -> Events:

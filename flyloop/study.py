@@ -67,6 +67,8 @@ class Study:
 
     def with_settings(self, settings: Mapping[str, Any]) -> Self:
         """A copy with keys changed, such as `{"seed": 3, "decoders.steering.gain": 0.01}`."""
+        if not isinstance(settings, Mapping):
+            raise InputError('settings must map keys to values, as in {"seed": 3}.')
         table: Any = self
         for key, value in settings.items():
             table = _assigned(table, key.split("."), value)
@@ -112,6 +114,8 @@ class Study:
 
 def find_toml(source: str | Path) -> Path:
     built_in = {path.stem: path for path in BUILT_IN.glob("*.toml")}
+    if not isinstance(source, str | Path):
+        raise InputError(f"an experiment is a TOML file or a built-in name, not {source!r}.")
     if source in built_in:
         return built_in[str(source)]
     path = Path(source).expanduser().absolute()
@@ -153,4 +157,11 @@ def _assigned(table: Any, path: list[str], value: Any) -> Any:
     elif isinstance(table, str | Path):
         table = {"source" if path[0] in keys_of(Source) else "kind": table}
     table = dict(table) if isinstance(table, Mapping) else {}
+    if (
+        len(path) == 2
+        and path[1] != "kind"
+        and path[0] not in table
+        and any(isinstance(v, Plugin) for v in table.values())
+    ) and all(isinstance(part, Plugin) for part in table.values()):  # a new part must start with its kind
+        raise unknown("part", path[0], table)
     return table | {path[0]: _assigned(table.get(path[0]), path[1:], value)}

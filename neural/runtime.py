@@ -17,6 +17,7 @@ from flyloop import (
     Events,
     InputError,
     State,
+    UnavailableError,
     as_cells,
     blame,
     check_checksum,
@@ -85,7 +86,8 @@ class Runtime:
         self._pending = Events([], [], [])  # by (tick, neuron); may begin with events that are past
         self._traces: list[Trace] = []
         self._parameters = json.dumps(unstructure(model), sort_keys=True)
-        self._constants, self._initial = prepared(graph, self._parameters, self._start)
+        self._model_key, self._is_whole = (type(model), self._parameters), True
+        self._constants, self._initial = prepared(graph, self._model_key, self._start)
         self._begin()
 
     def _start(self) -> tuple[State, State]:
@@ -108,6 +110,7 @@ class Runtime:
     def advance_to(self, tick: int) -> Events:
         """Run [self.tick, tick) and return its spikes by (tick, neuron)."""
         tick = _as_tick(tick)
+        self._require_whole()
         if tick < self.tick:
             raise InputError(f"cannot go back to tick {tick} from {self.tick}. Restore a checkpoint instead.")
         if tick > self.horizon:
@@ -119,10 +122,15 @@ class Runtime:
         return self._advance(tick)
 
     def _advance(self, tick: int) -> Events:
-        parts = []
+        parts, self._is_whole = [], False
         while self.tick < tick:
             parts.append(self._run(self._sample_traces(tick) if self._traces else tick, self._pending))
+        self._is_whole = True
         return parts[0] if len(parts) == 1 else Events.join(parts)
+
+    def _require_whole(self) -> None:
+        if not self._is_whole:
+            raise UnavailableError("an earlier call broke off midway. Restore a checkpoint, or make a new runtime.")
 
     def _advance_or_undo(self, tick: int) -> Events:
         start, before = self.tick, (self.snapshot(), self._refractory_ticks(), self._in_flight())
@@ -178,6 +186,7 @@ class Runtime:
             self.set_state(state)
 
     def get_state(self) -> State:
+        self._require_whole()
         pending = self._pending[int(np.searchsorted(self._pending.ticks, self.tick)) :]
         return sealed(SCHEMA, self._fields(self.snapshot(), self._refractory_ticks(), pending, self._in_flight()))
 
@@ -220,6 +229,7 @@ class Runtime:
         self.horizon, self._pending = horizon, pending
         self.silence(silenced)
         self._load(unnested("state", state), state["refractory_ticks"], Events(**unnested("in_flight", state)))
+        self._is_whole = True
 
     def __reduce__(self) -> tuple:
         return _revived, (type(self), self.graph, self.model, self.driven, self.get_state())

@@ -159,14 +159,13 @@ def sweep(
     out: Annotated[Path | None, Option(metavar="DIR", help="Give the same one again to do what is missing.")] = None,
 ) -> None:
     """Run a grid of closed loops or activation studies, and gather them into one table."""
-    from ..activation import Activation
-    from ..experiment import CONTROLS, Experiment
+    from ..experiment import CONTROLS
     from ..runs import sweep as sweeping
     from ..runs.folder import default_path
-    from ..study import find_toml, read_toml
 
-    kind = Activation if "drives" in read_toml(find_toml(study)) else Experiment
-    base = kind.load(study).with_settings(_changes(settings, connectome=connectome, duration=duration, backend=backend))
+    base = sweeping.load_study(study).with_settings(
+        _changes(settings, connectome=connectome, duration=duration, backend=backend)
+    )
     grid, reference = parse_pairs("--vary", vary, _parse_values), parse_pairs("--baseline", baseline)
     if controls:
         grid["control"] = list(dict.fromkeys([None, *(CONTROLS if controls == "all" else _parse_values(controls))]))
@@ -200,4 +199,11 @@ def sweep(
 
 
 def _parse_values(text: str) -> list[Any]:
-    return values if isinstance(values := parse_value(text), list) else [parse_value(each) for each in text.split(",")]
+    if isinstance(values := parse_value(text), list):
+        return [None if value == "none" else value for value in values]
+    if len({each.partition("=")[0].strip() for each in text.split(",") if "=" in each}) > 1:
+        raise InputError(
+            f"--vary: cannot tell whether {text!r} is one selection or several. "
+            """Write a TOML list, as in --vary 'silenced=["none", "cell_type=DNa02,side=left"]'."""
+        )
+    return [parse_value(each) for each in text.split(",")]

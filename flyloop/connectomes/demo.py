@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from .graph import Connectome
 
+_FIRST_ID = 10_000  # above every index, so that an index given for an id is an error
 _GLOMERULI = ("DM1", "DM2", "DM4", "DL5", "VA2", "DC2")
 # Cell type: cells per side, super class, transmitter.
 _TYPES = {
@@ -74,7 +75,7 @@ def demo() -> Connectome:
             edges.append(np.stack([pre + side * half, post + (side ^ crosses) * half, synapses])[:, chance < share])
     columns = {"cell_type": types, "side": sides, "super_class": classes, "transmitter": transmitters}
     graph = Connectome.from_edges(
-        *np.hstack(edges), ids=np.arange(len(cells)) + 1, annotations=pa.table(columns), name="demo"
+        *np.hstack(edges), ids=np.arange(len(cells)) + _FIRST_ID, annotations=pa.table(columns), name="demo"
     )
     notes = ("demo is synthetic: it borrows real cell-type names, and none of its wiring was measured.",)
     return attrs.evolve(graph, synthetic=True, notes=notes, source={"source": "demo"})

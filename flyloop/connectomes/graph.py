@@ -1,6 +1,7 @@
 """The wiring: who connects to whom, by how many synapses, and what is known of each cell."""
 
 import functools
+import hashlib
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -86,7 +87,9 @@ class Connectome:
         if table.num_columns and table.num_rows != n:
             raise InputError(f"annotations have {table.num_rows:,} rows for {n:,} neurons.")
 
-        pairs, values = _sum_repeats(pre * n + post, values)
+        pairs = pre * n + post
+        del pre, post  # for a large graph, these are hundreds of MB
+        pairs, values = _sum_repeats(pairs, values)
         if any(np.abs(column).max(initial=0) > MAX_SYNAPSES for column in values):
             raise InputError(f"an edge has more than {MAX_SYNAPSES:,} synapses.")
         return cls(
@@ -132,6 +135,12 @@ class Connectome:
     def digest(self) -> str:
         """SHA-256 of the ids, the ordered edges and w_syn."""
         return digest({name: getattr(self, name) for name in (*ARRAYS, "w_syn_mv")})
+
+    @cached_property
+    def annotations_digest(self) -> str:
+        from . import store
+
+        return hashlib.sha256(store.feather_bytes(self.annotations)).hexdigest()
 
     def sources(self) -> np.ndarray:
         """The source of each edge."""

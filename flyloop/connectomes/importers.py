@@ -210,6 +210,10 @@ def banc(files: Files, options: Options) -> Connectome:
 def _from_edge_table(neurons: Neurons, edges: Table, options: Options) -> Connectome:
     pre, post, counts = neurons.indices(edges, "pre"), neurons.indices(edges, "post"), edges.integers("synapses")
     own_signs = "sign" in neurons.columns or "transmitter" in neurons.columns
+    if "sign" in neurons.columns and options.signs is None and (counts < 0).any():
+        clashes = np.flatnonzero(np.abs(counts) * neurons.signs(None)[0][pre] != counts)
+        if len(clashes):
+            raise edges.error(clashes[0], "its sign is not that of its source in the neuron table. Give only one.")
     heading = column_key(edges.headings["synapses"])
     # A column of `synapses` is signed, unless none is negative and the neuron table knows better.
     signed = bool((counts < 0).any()) or (heading in _SIGNED_HEADINGS and not own_signs)
@@ -254,4 +258,5 @@ def _edges_among(path: Path, ids: pa.Array) -> tuple[np.ndarray, np.ndarray, np.
     except (pa.ArrowException, KeyError) as error:
         raise InputError(f"{path} cannot be read: {error}") from None
     pre, post, counts = np.concatenate([np.zeros((3, 0), np.int32), *parts], axis=1)
+    pa.default_memory_pool().release_unused()
     return pre, post, counts, total

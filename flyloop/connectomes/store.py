@@ -36,9 +36,8 @@ def compiled(source: dict[str, Any], files: Iterable[Path], make: Callable[[], C
 
 def keep(graph: Connectome) -> Path:
     """Store a graph that was made in memory."""
-    annotations = hashlib.sha256(_feather_bytes(graph.annotations)).hexdigest()
     details = [getattr(graph, name) for name in _DETAILS]
-    folder = cache_folder() / "graphs" / f"{_key(graph.digest, annotations, details)}-kept"
+    folder = cache_folder() / "graphs" / f"{_key(graph.digest, graph.annotations_digest, details)}-kept"
     _write_once(folder, lambda: graph)
     return folder
 
@@ -60,12 +59,12 @@ def _write_once(folder: Path, make: Callable[[], Connectome]) -> None:
             with replacing(folder / f"{name}.npy") as draft:
                 np.save(draft, getattr(graph, name))
         with replacing(folder / "annotations.arrow") as draft:
-            draft.write_bytes(_feather_bytes(graph.annotations))
+            draft.write_bytes(feather_bytes(graph.annotations))
         with replacing(folder / INDEX) as draft:
             draft.write_text(json.dumps({name: getattr(graph, name) for name in (*_DETAILS, "digest", "n_synapses")}))
 
 
-def _feather_bytes(table: pa.Table) -> pa.Buffer:
+def feather_bytes(table: pa.Table) -> pa.Buffer:
     sink = pa.BufferOutputStream()
     with pa.ipc.new_file(sink, table.schema) as writer:
         writer.write_table(table.combine_chunks())

@@ -219,6 +219,11 @@ def _read_text(path: Path, header_line: int, separator: str, names: list[str]) -
         ) from None
     first = header_line + 2
     rows = np.delete(np.arange(first, first + data.num_rows + len(odd)), [row.number - first for row in odd])
+    for column in data.columns:  # a quote that is never closed takes in the rows after it
+        if pc.any(pc.match_substring(column, "\n")).as_py():
+            like_a_row = rf"\n(\d+\s*$|([^\n]*[{separator}]){{{max(len(names) - 1, 1)}}})"
+            if (at := pc.index(pc.match_substring_regex(column, like_a_row), True).as_py()) >= 0:
+                raise InputError(f"{path}: row {rows[at]} has a stray quote, which would hide the rows after it.")
     if all(column.null_count for column in data.columns):
         filled = np.any([as_numpy(column.is_valid().cast(pa.uint8())) for column in data.columns], axis=0)
         data, rows = data.filter(filled), rows[filled]
@@ -229,7 +234,8 @@ def read_id_list(path: Path) -> tuple[list[int], list[int]]:
     """The ids in a file, and the row of each. It is a table with an id column, or just ids."""
     columns = {"id": (*ID_COLUMNS, "ids", "root_ids")}
     if not path.is_file():
-        raise MissingFileError(f"there is no file {path}. To select by annotation, write cell_type={path.name}.")
+        hint = "" if path.suffix else f" To select by annotation, write cell_type={path.name}."
+        raise MissingFileError(f"there is no file {path}.{hint}")
     with _reading(path):
         header = None if path.suffix.lower() in _ARROW_SUFFIXES else _find_header(path, columns, ())
         if path.suffix.lower() in _ARROW_SUFFIXES or (header and len(header[2]) > 1):
@@ -274,6 +280,8 @@ def describe_missing(
     as_double = known.astype(float).astype(np.int64)
     if first[0] >= 10**16 and (first % _spreadsheet_step(first) == 0 or np.isin(first, as_double))[0]:
         cause = f"The first {_FLOAT_ADVICE}"
+    elif 0 <= ids.min() <= ids.max() < min(len(known), known.min()):
+        cause = "These look like indices. graph.ids[indices] gives their ids."
     else:
         cause = "Ids change between releases: take them from the one that is loaded."
     return f"{len(missing):,} of {len(ids):,} ids are not in {name}: {abridged(listed)}{more}. {cause}"

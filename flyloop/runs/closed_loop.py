@@ -92,7 +92,7 @@ class ClosedLoopJob:
                     show()
         self._speed = (loop.tick - first_tick) * TICK_S / (time.perf_counter() - started)
         options.progress(loop.tick, end)
-        if loop.tick < end:
+        if 0 < loop.tick < end:
             self._checkpoint()
         return loop.tick >= end
 

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 import attrs
 
-from ..errors import FlyloopError, StorageError, blame
+from ..errors import FlyloopError, InputError, StorageError, blame
 from ..fields import structure
 from ..identity import check_same
 from ..study import Study
@@ -74,11 +74,15 @@ def resume(folder: str | Path, *, study: Study | None = None, **options: Any) ->
     Pass `study` if the manifest cannot describe it, as with a plugin that was defined in a notebook.
     """
     path = Path(folder)
-    if read_manifest(path)["status"] == "completed":
+    if (path / "sweep.json").exists():
+        raise InputError(f"{path} is a sweep. Start it again as before, and it does what is missing.")
+    if read_manifest(path)["status"] == "completed" and not Parts(path).path.exists():
         return Run(path)
     with held(path):
         manifest = read_manifest(path)
-        if manifest["status"] == "completed":
+        if manifest["status"] == "completed":  # but killed while it was tidying up
+            _write_report(path, Options(**options))
+            Parts(path).remove()
             return Run(path)
         with blame(f"cannot resume {path}"):
             study = study or study_of(manifest)
@@ -111,10 +115,14 @@ def _carry_out(study: Study, folder: Folder, options: Options) -> Run:
 
 def _publish(job: Job, folder: Folder, status: Any, options: Options, **fields: Any) -> None:
     folder.update(status, **job.finish(status), **fields)
-    if options.report:  # it reads the finished folder, and can be made again at any time
+    _write_report(folder.path, options)
+
+
+def _write_report(path: Path, options: Options) -> None:
+    if options.report:
         from ..reports.pages import write_report
 
-        write_report([folder.path])
+        write_report([path])
 
 
 def _record_failure(job: Job, folder: Folder, error: BaseException, options: Options) -> None:

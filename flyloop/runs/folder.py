@@ -66,7 +66,9 @@ def held(path: Path) -> Iterator[None]:
 def require_empty(path: Path) -> None:
     if path.exists() and (not path.is_dir() or any(not _is_ours(entry) for entry in path.iterdir())):
         advice = f" `flyloop resume {path}` goes on with it." if (path / MANIFEST).exists() else ""
-        raise OutputExistsError(f"{path} is not empty, and is never overwritten. Choose another folder.{advice}")
+        raise OutputExistsError(
+            f"{path} exists and is no empty folder, so it is never overwritten. Choose another folder.{advice}"
+        )
 
 
 def _is_ours(entry: Path) -> bool:

@@ -59,6 +59,8 @@ class Run:
 
     def _file(self, name: str) -> parquet.ParquetFile:
         path = self.folder / f"{name}.parquet"
+        if name == "traces" and not path.exists():
+            raise InputError(f"{self.folder} has no traces. The experiment's record.traces asks for them.")
         if not path.exists():
             raise unknown("table", name, (file.stem for file in self.folder.glob("*.parquet")))
         try:

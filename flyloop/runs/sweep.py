@@ -14,14 +14,15 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
+from ..activation import Activation
 from ..connectomes.selection import Selection, SelectionLike
 from ..errors import FlyloopError, InputError, blame, needs_extra, unknown
 from ..experiment import Experiment
-from ..fields import unstructure
-from ..identity import check_same
+from ..fields import Seed, structure, unstructure
+from ..identity import check_same, inputs_digest
 from ..jobs import run_jobs
 from ..state import replacing
-from ..study import Study
+from ..study import Study, find_toml, read_toml
 from .durable import resume, run
 from .folder import MANIFEST, held, read_manifest, require_empty
 from .summary import write_csv, write_parquet
@@ -54,7 +55,7 @@ class Sweep:
 
 
 def sweep(
-    study: Study,
+    study: Study | str | Path,
     grid: Mapping[str, Iterable[Any]],
     out: str | Path,
     *,
@@ -70,20 +71,11 @@ def sweep(
     `silence_each` adds the key `silenced`: nobody, and then each of those cells alone. `baseline` gives
     values of some keys; each job is compared with the one that has those and is otherwise the same.
     """
+    study = study if isinstance(study, Study) else load_study(study)
     out, axes = Path(out).absolute(), _axes(study, grid, silence_each)
-    if silence_each is not None and baseline is None:
-        baseline = {SILENCED: None}
-    for key, value in (baseline or {}).items():
-        if key not in axes or key == "seed":
-            raise InputError(f"baseline: {unknown('key of the grid', key, axes.keys() - {'seed'})}")
-        if unstructure(value) not in axes[key]:
-            raise InputError(f"baseline: {key} never is {value!r} in the grid.")
+    baseline = _baseline({SILENCED: None} if silence_each is not None and baseline is None else baseline or {}, axes)
     points = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
-    for key, values in axes.items():  # a wrong value shows now, and not an hour in
-        for value in values:
-            with blame(f"{key}={value}"):
-                configured(study, points[0] | {key: value})
-
+    names = _job_names(study, points)
     identity = {"graph": study.graph.digest, "experiment": study.to_dict(without=("connectome", "backend"))}
     if not (out / INDEX).exists():
         require_empty(out)
@@ -98,11 +90,11 @@ def sweep(
                 "schema": SCHEMA,
                 "name": study.name,
                 "grid": axes,
-                "baseline": unstructure(baseline),
+                "baseline": baseline,
                 "identity": identity,
             }
             draft.write_text(json.dumps(index, indent=1), "utf-8")
-        rows = _run_missing(study, points, out, progress, workers=workers, dask=dask)
+        rows = _run_missing(study, points, names, out, progress, workers=workers, dask=dask)
         tables = {"results": rows} | ({"differences": _differences(rows, list(axes), baseline)} if baseline else {})
         for name, content in tables.items():
             write_parquet(out / f"{name}.parquet", table := _table(content))
@@ -112,6 +104,11 @@ def sweep(
 
         write_report([out])
     return Sweep(out)
+
+
+def load_study(source: str | Path) -> Study:
+    """An activation study if the file has drives, and else an experiment."""
+    return (Activation if "drives" in read_toml(find_toml(source)) else Experiment).load(source)
 
 
 def _axes(study: Study, grid: Mapping[str, Iterable[Any]], silence_each: "SelectionLike | None") -> dict[str, list]:
@@ -133,7 +130,7 @@ def configured(study: Study, point: Mapping[str, Any]) -> Study:
     study = study.with_settings({key: value for key, value in point.items() if key != SILENCED})
     if point.get(SILENCED) is None:
         return study
-    cells = Selection.of(point[SILENCED])
+    study.graph.select(cells := Selection.of(point[SILENCED]))
     if isinstance(study, Experiment):
         return study.with_settings(
             {"interventions": ({"kind": "silence", "at": "0s", "cells": cells}, *study.interventions)}
@@ -141,10 +138,35 @@ def configured(study: Study, point: Mapping[str, Any]) -> Study:
     return study.with_settings({"silence": (*study.silence, cells)})  # type: ignore[attr-defined]
 
 
+def _baseline(given: Mapping[str, Any], axes: dict[str, list]) -> dict[str, Any]:
+    """With each value as the grid spells it, which may be 0.0 for 0."""
+    if not isinstance(given, Mapping):
+        raise InputError('baseline: must map keys to values, as in {"control": None}.')
+    for key, value in given.items():
+        if key not in axes or key == "seed":
+            raise InputError(f"baseline: {unknown('key of the grid', key, axes.keys() - {'seed'})}")
+        if unstructure(value) not in axes[key]:
+            raise InputError(f"baseline: {key} never is {value!r} in the grid.")
+    return {key: axes[key][axes[key].index(unstructure(value))] for key, value in given.items()}
+
+
+def _job_names(study: Study, points: list[dict]) -> list[str]:
+    """A name stands for all that goes into the job, so a changed file makes new jobs. Wrong values show here."""
+    inputs: dict[str, str] = {}
+    names = []
+    for point in points:
+        condition = json.dumps({key: value for key, value in point.items() if key != "seed"}, sort_keys=True)
+        with blame(", ".join(f"{key}={value}" for key, value in point.items())):
+            seed = structure(point.get("seed", study.seed), Seed)
+            if condition not in inputs:
+                inputs[condition] = inputs_digest(configured(study, point))
+        names.append(hashlib.sha256(f"{condition} {inputs[condition]} {seed}".encode()).hexdigest()[:12])
+    return names
+
+
 def _run_missing(
-    study: Study, points: list[dict], out: Path, progress: Callable[[int, int], None], **where: Any
+    study: Study, points: list[dict], names: list[str], out: Path, progress: Callable[[int, int], None], **where: Any
 ) -> list[dict]:
-    names = [hashlib.sha256(json.dumps(point, sort_keys=True).encode()).hexdigest()[:12] for point in points]
     outcomes = {name: _outcome(out / "jobs" / name) for name in names}
     missing = [
         (study, point, out / "jobs" / name) for point, name in zip(points, names, strict=True) if not outcomes[name]
@@ -188,7 +210,7 @@ def _differences(rows: list[dict], keys: list[str], baseline: Mapping[str, Any])
 
     by_point, pairs = {place(row, keys): row for row in rows}, defaultdict(list)
     for row in rows:
-        if (partner := by_point[place(row | unstructure(dict(baseline)), keys)]) is not row:
+        if (partner := by_point[place(row | dict(baseline), keys)]) is not row:
             pairs[place(row, (key for key in keys if key != "seed"))].append((row, partner))
     table = []
     for (condition, both), measure in itertools.product(pairs.items(), measures_of(rows, keys)):

@@ -40,7 +40,7 @@ class CpuRuntime(Runtime):
     def _begin(self) -> None:
         threads = self._threads or min(usable_cores(), 4, self.graph.n_neurons // _CELLS_PER_THREAD or 1)
         self._threads = threads
-        layout, restless = prepared(self.graph, (self._parameters, threads), self._lay_out)
+        layout, restless = prepared(self.graph, (self._model_key, threads), self._lay_out)
         self._build(layout)
         self._wake(with_driven(layout.plan, layout.initial, self.driven), restless, np.zeros(0, np.int64))
 
@@ -65,7 +65,8 @@ class CpuRuntime(Runtime):
         weakref.finalize(self, _dismiss, self._engine.flags, self._helpers)
 
     def _load(self, state: State, refractory_ticks: np.ndarray, in_flight: Events) -> None:
-        if self._constants is not self._built_for:
+        self._send_helpers_home()
+        if self._constants is not self._built_for or self._engine.block["is_open"].any():
             self._build(self._lay_out()[0])
         layout = self._layout
         for name in self._shared:
@@ -83,8 +84,8 @@ class CpuRuntime(Runtime):
         engine = self._engine
         cells, shards = engine.cells._replace(parked=table), engine.shards
         self._engine = engine._replace(cells=cells)
+        self._send_helpers_home()  # they hold the old table
         if shards["n_awake"].any():
-            self._send_helpers_home()  # they hold the old table
             cells.slot_of[:] = cells.n_held[:] = engine.wiring.spans[:] = 0
             shards["end_chunk"] = shards["first_chunk"]
         for s, shard in enumerate(shards):

@@ -77,8 +77,8 @@ class GpuRuntime(Runtime):
         def upload() -> Network:
             return Network(self.graph, self.model, self.model.plan(self.graph, self._constants))
 
-        is_usual = self._constants is prepared(self.graph, self._parameters, self._start)[0]
-        return prepared(self.graph, (self._parameters, "gpu"), upload) if is_usual else upload()
+        is_usual = self._constants is prepared(self.graph, self._model_key, self._start)[0]
+        return prepared(self.graph, (self._model_key, "gpu"), upload) if is_usual else upload()
 
     @_on_device
     def _load(self, state: State, refractory_ticks: np.ndarray, in_flight: Events) -> None:

@@ -9,8 +9,8 @@ from flyloop import Context, Events, InputError, load_connectome
 from flyloop.testing import check_decoder
 
 DEMO = load_connectome()
-INPUTS = [{"cells": [1], "weight": 2}, {"cells": [2], "weight": -1}]
-MOTOR_MAP = "neuron,actuator,gain,evidence,citation\n1,jump,2,Measured,some paper\n2,proboscis,1,engineered,\n"
+INPUTS = [{"cells": [10000], "weight": 2}, {"cells": [10001], "weight": -1}]
+MOTOR_MAP = "neuron,actuator,gain,evidence,citation\n10000,jump,2,Measured,some paper\n10001,proboscis,1,engineered,\n"
 
 
 def outputs(spec, spikes, periods):
@@ -29,7 +29,7 @@ def saved(tmp_path, text):
         lambda _: CountDecoder(command="jump", inputs=INPUTS),
         lambda _: RateDecoder(command="jump", inputs=INPUTS, latency="2ms"),
         lambda _: SteeringDecoder(),
-        lambda _: TriggerDecoder(command="jump", cells=[1], hold="2ms"),
+        lambda _: TriggerDecoder(command="jump", cells=[10000], hold="2ms"),
         lambda path: LinearDecoder(file=path),
         lambda path: TwitchDecoder(motor_map=path),
     ],
@@ -46,7 +46,7 @@ def test_counts_and_triggers():
         0,
         1,
     ]
-    assert outputs(TriggerDecoder(command="jump", cells=[1], hold="2ms"), spikes, 7).ravel().tolist() == [
+    assert outputs(TriggerDecoder(command="jump", cells=[10000], hold="2ms"), spikes, 7).ravel().tolist() == [
         0,
         1,
         1,
@@ -61,7 +61,7 @@ def test_rates_settle_at_the_firing_rate(tmp_path):
     regular = np.arange(0, 5000, 10)
     for spec in (
         RateDecoder(command="jump", inputs=INPUTS),
-        LinearDecoder(file=saved(tmp_path, "ID;Command;Weight\n1;jump;2\n")),
+        LinearDecoder(file=saved(tmp_path, "ID;Command;Weight\n10000;jump;2,0\n")),
     ):
         levels = outputs(spec, Events(regular, 0 * regular), 500).ravel()
         assert [levels[50], levels[-1]] == pytest.approx([2000 * (1 - 1 / math.e), 2000], rel=0.001)
@@ -79,9 +79,9 @@ def test_a_twitch_peaks_at_its_gain(tmp_path):
     ("row", "message"),
     [
         ("77,,,unmapped,", "row 4: the neuron 77 is unmapped"),
-        ("3,jump,1,measured,", "needs a citation"),
-        ("3,jump,1,guess,", "unknown evidence"),
-        ("3,jump,x,engineered,", "row 4"),
+        ("10002,jump,1,measured,", "needs a citation"),
+        ("10002,jump,1,guess,", "unknown evidence"),
+        ("10002,jump,x,engineered,", "row 4"),
     ],
 )
 def test_a_wrong_motor_map(tmp_path, row, message):

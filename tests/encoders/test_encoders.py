@@ -67,7 +67,7 @@ def test_curves():
     assert [rates_hz(TasteEncoder(signal="position", cells=CELLS), c).mean() for c in (0.0, 0.3)] == pytest.approx(
         [0, 100], abs=1
     )
-    tuned = ProprioceptionEncoder(signal="position", cells={"ids": range(1, 9)}, low=0, high=8)
+    tuned = ProprioceptionEncoder(signal="position", cells={"ids": DEMO.ids[:8]}, low=0, high=8)
     assert [rates_hz(tuned, x).argmax() for x in (0.5, 5.5)] == [0, 5]
     with pytest.raises(DivergedError):
         rates_hz(linear, float("nan"))

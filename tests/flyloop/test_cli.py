@@ -20,7 +20,7 @@ def test_run_and_report(cli, tmp_path):
 
 
 def test_activate_and_sweep(cli, tmp_path):
-    groups = ("--neurons", "cell_type=LC4", "--rate", 20, "--neurons", "1,2", "--rate", 90)
+    groups = ("--neurons", "cell_type=LC4", "--rate", 20, "--neurons", "10000,10001", "--rate", 90)
     cli(
         "activate",
         "--connectome",
@@ -67,6 +67,8 @@ def test_verify_and_datasets(cli):
         ("run --set seed", "KEY=VALUE"),
         ("resume nowhere", "is no run"),
         ("activate --neurons LC10a", "cell_type=LC10a"),
+        ("sweep --vary silenced=cell_type=DNa02,side=left", "one selection or several"),
+        ("run --set encoders.visoin.max_hz=3", "Did you mean 'vision'"),
         ("verify --backend tpu", "unknown backend"),
     ],
 )

@@ -85,6 +85,7 @@ def test_arrow_edge_lists(tmp_path, graph, suffix, save):
         (f"{A},{C},1\n" + EDGES, "row 1 looks like data"),
         (EDGES.partition("\n")[2], "needs a header"),
         (EDGES.replace("synapses", "weight").replace("-", ""), "no signs, and none are guessed"),
+        (EDGES.replace("\n", ",x\n").replace("5,x", '5,"x'), "row 2 has a stray quote"),
         ("pre,post,synapses\n", "no neurons"),
     ],
 )
@@ -214,6 +215,13 @@ def test_neuprint_needs_signs(tmp_path):
     assert (edges_of(graph), graph.select(cell_type="c").tolist()) == ({(1, 2, -7), (2, 1, 1)}, [2])
     with pytest.raises(InputError, match="neuron 2 has the sign ''"):
         load_connectome(tmp_path, neurons=write(tmp_path / "signs.csv", "id,sign\n1,-1\n"))
+
+
+def test_signs_in_two_places_must_agree(tmp_path):
+    with pytest.raises(InputError, match="row 2: its sign is not that of its source"):
+        load_connectome(
+            write(tmp_path / "e.csv", EDGES), neurons=write(tmp_path / "n.csv", f"id,sign\n{A},-1\n{B},-1\n{C},1\n")
+        )
 
 
 def test_banc(tmp_path):

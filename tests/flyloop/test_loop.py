@@ -128,6 +128,21 @@ def test_bypass_gives_each_readout_cell_its_sides_input_rate():
     assert counts[loop.graph.select(cell_type="DNa02")].tolist() == pytest.approx([300, 0], abs=8)
 
 
+def test_bypass_does_not_hear_silenced_input_cells():
+    assert not len(
+        mock_experiment(control="bypass", interventions=Silence(at="0s", cells="cell_type=LC10a"))
+        .build()
+        .advance_to(2000)
+    )
+
+
+def test_overlapping_activations_draw_their_own_noise():
+    groups = [[10000], [10000, 10001], [10001, 10002]]
+    activations = [Activate(at="0s", cells=cells, rate_hz=100) for cells in groups]
+    spikes = mock_experiment(encoders={}, stimulable=groups, interventions=activations).build().advance_to(30_000)
+    assert np.bincount(spikes.neurons)[:3] / 3 == pytest.approx([200, 200, 100], rel=0.15)
+
+
 def test_interventions():
     left, lc4 = "cell_type=DNa02,side=left", "cell_type=LC4"
     interventions = [

@@ -154,6 +154,20 @@ def test_resuming_anything_else_is_refused_with_what_changed(tmp_path, monkeypat
     assert (folder / "manifest.json").read_text() == before
 
 
+def test_a_stop_before_the_first_tick_doubles_no_row(tmp_path):
+    with pytest.raises(Suspended):
+        mock_experiment().run(tmp_path, progress=stop_at_once())
+    assert resume(tmp_path, report=False).arrays("signals")["tick"][:2].tolist() == [0, 100]
+
+
+def test_a_run_that_died_while_writing_its_report_is_tidied_up(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("flyloop.reports.pages.write_report", lambda _: 1 / 0)
+        mock_experiment().run(tmp_path)
+    assert resume(tmp_path).report.exists()
+    assert not (tmp_path / "parts").exists()
+
+
 def test_divergence_keeps_what_was_recorded(tmp_path):
     with pytest.raises(DivergedError, match="tick") as error:
         mock_experiment(**{"body.stiffness": -1e9}).run(tmp_path)

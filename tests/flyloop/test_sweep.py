@@ -40,6 +40,26 @@ def test_table_differences_failures_and_starting_again(tmp_path):
         sweep(STUDY.with_settings({"body.damping": 1}), grid, tmp_path)
 
 
+def test_a_changed_file_makes_new_jobs(tmp_path):
+    def digests():
+        grid = {"silenced": [None, str(tmp_path / "ids.txt")], "body.mass": np.linspace(1, 2, 1)}
+        study = STUDY.with_settings({"decoders.motor": {"kind": "linear", "file": tmp_path / "weights.csv"}})
+        return (
+            sweep(study, grid, tmp_path / "out", baseline={"body.mass": 1}, workers=1)
+            .results["results_digest"]
+            .to_pylist()
+        )
+
+    (tmp_path / "ids.txt").write_text("10000")
+    (tmp_path / "weights.csv").write_text("id,command,weight\n10000,force,1")
+    first = digests()
+    (tmp_path / "ids.txt").write_text("10001")
+    second = digests()
+    assert (second[0] == first[0], second[1] == first[1]) == (True, False)
+    (tmp_path / "weights.csv").write_text("id,command,weight\n10000,force,2")
+    assert set(digests()).isdisjoint(first + second)
+
+
 def test_silencing_one_by_one_in_an_activation_study(tmp_path):
     keys = {
         "drives": {"a": {"cells": "cell_type=LC10a"}},
@@ -57,6 +77,7 @@ def test_silencing_one_by_one_in_an_activation_study(tmp_path):
     [
         {"body.mas": [1]},
         {"seed": [1, -1]},
+        {"silenced": ["cell_type=DNa03"]},
         {"seed": []},
         {"seed": [1, 1]},
         {"seed": range(10**12)},

@@ -90,6 +90,22 @@ def test_wrong_parameters(make):
         make()
 
 
+def test_a_call_that_was_interrupted_is_never_gone_on_from(brain, monkeypatch):
+    start, run = brain.get_state(), type(brain)._run
+
+    def interrupted(*arguments):
+        run(*arguments)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(type(brain), "_run", interrupted)
+        brain.advance_to(200)
+    with pytest.raises(FlyloopError, match="broke off"):
+        brain.advance_to(300)
+    brain.set_state(start)
+    assert len(brain.advance_to(300))
+
+
 def test_traces_equal_snapshots(brain):
     twin, trace = copy.deepcopy(brain), brain.trace(["v", "g"], [50, 2, 17], period=7)
     spikes = brain.advance_to(400)
