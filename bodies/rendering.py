@@ -31,6 +31,10 @@ def picture(body: "Physics") -> np.ndarray:
             ) from error
         weakref.finalize(body, _renderers[body].close)
     _renderers[body].update_scene(body.solved(), body.camera())
+    scene = _renderers[body].scene
+    for geom in scene.geoms[: scene.ngeom]:
+        if geom.type == mujoco.mjtGeom.mjGEOM_PLANE:  # or the floor speckles itself with its own shadow
+            geom.category = mujoco.mjtCatBit.mjCAT_DECOR
     return _renderers[body].render()
 
 

@@ -52,7 +52,7 @@ def dress(spec: mujoco.MjSpec, thorax: mujoco.MjsBody, arena: Arena) -> None:
     arena.add_to(spec)
     sun = mujoco.mjtLightType.mjLIGHT_DIRECTIONAL
     thorax.add_light(
-        mode=mujoco.mjtCamLight.mjCAMLIGHT_TRACK, type=sun, pos=(-10, 8, 30), dir=(1, -0.8, -3), diffuse=(0.55,) * 3
+        mode=mujoco.mjtCamLight.mjCAMLIGHT_TRACK, type=sun, pos=(-40, 32, 120), dir=(1, -0.8, -3), diffuse=(0.55,) * 3
     )
     spec.stat.extent, spec.visual.map.zfar, spec.visual.map.shadowclip = 20, 50, 1.5
     spec.visual.headlight.ambient, spec.visual.headlight.diffuse = (0.4,) * 3, (0.15,) * 3

@@ -17,12 +17,12 @@ def path(loop, until):
 
 given = options(__doc__)
 loop = Experiment.load("track", connectome=given.connectome).build()
-before, silence = path(loop, 5000), Silence(at="0.5s", cells="cell_type=DNa02,side=left")
+before, silence = path(loop, 1000), Silence(at="0.1s", cells="cell_type=DNa02,side=left")
 outcome = loop.counterfactual(silence, until=10_000)
-print(f"Silenced at tick 5000. The body parts at {outcome.body_parts_at}, and the spikes at {outcome.spikes_part_at}.")
+print(f"Silenced at tick 1000. The body parts at {outcome.body_parts_at}, and the spikes at {outcome.spikes_part_at}.")
 
 axes = panels()
-for label, future in {"intact": loop.fork(), "left DNa02 silenced at 0.5 s": loop.fork(silence)}.items():
+for label, future in {"intact": loop.fork(), "left DNa02 silenced at 0.1 s": loop.fork(silence)}.items():
     whole = np.hstack([before, path(future, 30_000)])
     axes.plot(*whole[:2], label=label)
 axes.plot(*whole[2:], "k:", label="target")

@@ -22,7 +22,7 @@ def run_page(run: Run) -> dict[str, Any]:
     facts = {
         "status": manifest["status"],
         "connectome": f"{graph['name']}{' (synthetic)' * graph['synthetic']}: {graph['neurons']:,} neurons, "
-        "{graph['edges']:,} edges",
+        f"{graph['edges']:,} edges",
         "graph hash": graph["hash"],
         "model": manifest["semantics"],
         **{

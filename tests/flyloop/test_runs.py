@@ -172,6 +172,7 @@ def test_divergence_keeps_what_was_recorded(tmp_path):
     with pytest.raises(DivergedError, match="tick") as error:
         mock_experiment(**{"body.stiffness": -1e9}).run(tmp_path)
     run = Run(tmp_path, partial=True)
+    assert "17,928 edges" in run.report.read_text()
     assert (run.manifest["status"], run.manifest["error"]) == ("failed", str(error.value))
     assert len(run.table("signals")) > 5 < len(run.table("spikes"))
     assert "The run failed" in run.report.read_text()
