@@ -1,6 +1,7 @@
 """Each small feature by itself, on a usual input and on one ten times as large, to show what is out of proportion."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -66,7 +67,7 @@ def part_work(graph, folder, scale):
         spec = structure({"kind": kind, "cells": "cell_type=in"} | keys, EncoderSpec)
         yield (
             f"encoder {kind}, a period",
-            lambda part=spec.build(context), spec=spec: part.encode(body.observe, 0, spec.period),
+            partial(spec.build(context).encode, body.observe, 0, spec.period),
         )
     (table := folder / "map.csv").write_text(
         "neuron,actuator,gain,evidence\n" + "".join(f"{cell},jump,1,engineered\n" for cell in out)
@@ -87,10 +88,11 @@ def part_work(graph, folder, scale):
     for kind, keys in decoders.items():
         yield (
             f"decoder {kind}, a period",
-            lambda part=structure({"kind": kind} | keys, DecoderSpec).build(context): part.decode(spikes, 10),
+            partial(structure({"kind": kind} | keys, DecoderSpec).build(context).decode, spikes, 10),
         )
     pillars = [{"kind": "pillar", "position_mm": (10 + 4 * (k % 10), 4 * (k // 10))} for k in range(5 * scale)]
-    chain = f"<mujoco><option timestep='0.001'/><worldbody>{CHAIN_LINK * 3 * scale}{'</body>' * 3 * scale}</worldbody></mujoco>"
+    links = CHAIN_LINK * 3 * scale + "</body>" * 3 * scale
+    chain = f"<mujoco><option timestep='0.001'/><worldbody>{links}</worldbody></mujoco>"
     for spec in (
         MockBody(),
         GymnasiumBody(env="CartPole-v1"),

@@ -20,7 +20,7 @@ from .layout import COUPLED, HEARD, MAX_BLOCK, NEURON, TICK, TILE, Layout, make_
 
 MAX_THREADS = 64
 _CELLS_PER_THREAD = 8192  # by default; with fewer, meeting after each block takes longer than the work
-_PARK_EVERY = 8192  # ticks
+_PARK_EVERY, _LOOK_AGAIN_AFTER = 8192, 198  # ticks
 # In cell-ticks: a call that is worth sharing, and how much of such work pays for starting threads.
 _HEAVY_CALL, _WORTH_A_START = 50_000, 10_000_000
 
@@ -33,7 +33,7 @@ class CpuRuntime(Runtime):
             raise InputError(f"threads must be from 1 to {MAX_THREADS}, not {threads!r}.")
         self._threads = threads
         self._helpers: list[threading.Thread] = []
-        self._heavy_work, self._is_heavy = 0, False
+        self._heavy_work, self._is_heavy, self._is_beside = 0, False, False
         self._built_for: State | None = None
         super().__init__(graph, model, driven=driven)
 
@@ -116,6 +116,7 @@ class CpuRuntime(Runtime):
 
     def advance_beside(self, tick: int, other_work: Callable[[], None]) -> Events:
         """`advance_to(tick)`, on which the helpers start while this thread does `other_work`, such as a body."""
+        self._is_beside = True
         if (
             self._is_heavy
             and self.tick < tick <= min(self.horizon, self._top_up_at)
@@ -136,6 +137,8 @@ class CpuRuntime(Runtime):
             stop = self._top_up_at
         if self._threads != 1:
             self._call_helpers(stop - self.tick)
+            if not self._is_heavy:
+                stop = min(stop, self.tick + _LOOK_AGAIN_AFTER)
         engine = self._engine
         self.tick, first, end = self._work(
             engine, LEADER, self.tick, stop, inputs.ticks, inputs.neurons, inputs.amounts
@@ -148,8 +151,10 @@ class CpuRuntime(Runtime):
 
     def _call_helpers(self, ticks: int) -> None:
         """Start the other threads once there has been enough heavy work. They leave when it pauses."""
-        cell_ticks = ticks * (self._n_awake.item(1) * (len(self._n_awake) - 1) or self.graph.n_neurons // 16)
-        self._is_heavy = cell_ticks >= _HEAVY_CALL
+        awake = self._n_awake.item(1) * (len(self._n_awake) - 1)
+        cell_ticks = ticks * awake
+        # Beside other work even a light block gains. Alone, it must outweigh the threads' meeting after it.
+        self._is_heavy = cell_ticks >= _HEAVY_CALL and (self._is_beside or awake >= _CELLS_PER_THREAD)
         if self._is_heavy:
             self._heavy_work += cell_ticks
         if self._heavy_work >= _WORTH_A_START:
