@@ -3,10 +3,11 @@
 import copy
 import os
 import sys
+import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
 import mujoco
@@ -47,7 +48,12 @@ def live_view(body: "Physics") -> Iterator[Callable[[], None]]:
 
     model = copy.copy(body.model)
     data = mujoco.MjData(model)
-    with viewer.launch_passive(model, data, show_left_ui=False, show_right_ui=False) as window:
+    earlier = set(threading.enumerate())
+    window = viewer.launch_passive(model, data, show_left_ui=False, show_right_ui=False)
+    with ExitStack() as closing:
+        for thread in set(threading.enumerate()) - earlier:  # Python hangs at exit if it is still drawing
+            closing.callback(thread.join, 10)
+        closing.enter_context(window)
         first, began_s = body.camera(), time.perf_counter() - body.tick * TICK_S
         window.cam.distance, window.cam.azimuth, window.cam.elevation = first.distance, first.azimuth, first.elevation
 

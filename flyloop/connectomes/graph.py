@@ -18,8 +18,8 @@ from ..state import digest
 from .selection import Selection, SelectionLike
 
 DEFAULT_W_SYN_MV = 0.275
-MAX_NEURONS = 2**26 - 1
-MAX_EDGES = MAX_SYNAPSES = 2**31 - 1
+MAX_NEURONS, MAX_EDGES, MAX_SYNAPSES = 10_000_000, 200_000_000, 2**31 - 1
+_BYTES_PER_NEURON, _BYTES_PER_EDGE = 200, 110  # about, at the peak of an import or a run
 ARRAYS = ("ids", "offsets", "targets", "counts", "synapses")
 
 
@@ -73,10 +73,13 @@ class Connectome:
             raise InputError("pre, post and synapses must be of one length.")
         highest = int(max(pre.max(initial=-1), post.max(initial=-1)))
         n = n_neurons if n_neurons is not None else highest + 1 if ids is None else np.size(ids)
-        if not 1 <= n <= MAX_NEURONS or len(pre) > MAX_EDGES:
+        if n < 1:
+            raise InputError("a graph needs at least one neuron.")
+        if n > MAX_NEURONS or len(pre) > MAX_EDGES:
             raise InputError(
-                f"{n:,} neurons and {len(pre):,} edges are outside the limits of 1 to {MAX_NEURONS:,} and "
-                f"{MAX_EDGES:,}. pre and post are indices, not ids."
+                f"{n:,} neurons and {len(pre):,} edges would need about "
+                f"{(n * _BYTES_PER_NEURON + len(pre) * _BYTES_PER_EDGE) / 1e9:,.0f} GB. The limits are "
+                f"{MAX_NEURONS:,} and {MAX_EDGES:,}. pre and post are indices, not ids."
             )
         if highest >= n or min(pre.min(initial=0), post.min(initial=0)) < 0:
             raise InputError(f"pre and post must be neuron indices from 0 to {n - 1}.")

@@ -15,6 +15,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from ..activation import Activation
+from ..clock import TICK_S
 from ..connectomes.selection import Selection, SelectionLike
 from ..errors import FlyloopError, InputError, blame, needs_extra, unknown
 from ..experiment import Experiment
@@ -118,7 +119,13 @@ def _axes(study: Study, grid: Mapping[str, Iterable[Any]], silence_each: "Select
     if silence_each is not None:
         axes[SILENCED] = [None, *map(str, study.graph.ids[study.graph.select(silence_each)])]
     if not axes or not 0 < (size := math.prod(map(len, axes.values()))) <= MAX_JOBS:
-        raise InputError(f"the grid has {size if axes else 0:,} jobs or more. It must have from 1 to {MAX_JOBS:,}.")
+        size = size if axes else 0
+        extent = (
+            f"{size:,} jobs or more, with {size * study.duration * TICK_S / 3600:,.0f} simulated hours"
+            if size
+            else "no jobs"
+        )
+        raise InputError(f"the grid has {extent}. It must have from 1 to {MAX_JOBS:,}.")
     axes = json.loads(json.dumps(unstructure(axes), default=lambda number: number.item()))
     for key, values in axes.items():
         if len(set(map(json.dumps, values))) < len(values):

@@ -40,6 +40,11 @@ def test_wrong_edges(arguments):
         Connectome.from_edges(*arguments, n_neurons=2)
 
 
+def test_too_large_a_graph_is_refused_with_an_estimate():
+    with pytest.raises(InputError, match="would need about 200 GB"):
+        Connectome.from_edges([0], [10**9], [1])
+
+
 def test_matrices():
     matrix = np.array([[0, 3], [-2, 0]])
     assert Connectome.from_matrix(matrix).digest == Connectome.from_matrix(sparse.csr_array(matrix)).digest
