@@ -31,21 +31,26 @@ def network(job, *, requests=False, mute=()):
         reset="v = rest; g = 0 * mV",
         refractory="hold",
         namespace=CONSTANTS,
+        name="cells",  # fixed names let each new network use the code compiled for the last
     )
     hold_ms = np.full(len(cells), 2.2)
     hold_ms[() if requests else job["driven"]] = 2.2 if requests else 0
     cells.v, cells.hold = CONSTANTS["rest"], hold_ms * ms
-    edges = b2.Synapses(cells, cells, "w : volt", on_pre="g += w", delay=1.8 * ms)
+    edges = b2.Synapses(cells, cells, "w : volt", on_pre="g += w", delay=1.8 * ms, name="edges")
     edges.connect(i=job["pre"], j=job["post"])
     edges.w = np.where(np.isin(job["pre"], mute), 0, job["synapses"]) * W_SYN
-    monitor = b2.SpikeMonitor(cells)
+    monitor = b2.SpikeMonitor(cells, name="monitor")
     return b2.Network(cells, edges, monitor), cells, monitor
 
 
 def add_kicks(net, cells, job):
     driven = job["driven"]
     source = b2.SpikeGeneratorGroup(len(driven), np.searchsorted(driven, job["neurons"]), job["ticks"] * 0.1 * ms)
-    kicks = b2.Synapses(source, cells, on_pre="v += kick", namespace={"kick": W_SYN * 250})
+    connect_kicks(net, source, cells, driven)
+
+
+def connect_kicks(net, source, cells, driven):
+    kicks = b2.Synapses(source, cells, on_pre="v += kick", namespace={"kick": W_SYN * 250}, name="kicks")
     kicks.connect(i=np.arange(len(driven)), j=driven)
     net.add(source, kicks)
 
@@ -101,16 +106,14 @@ def standalone(job):
 def _trial(job, seed):
     b2.seed(seed)
     net, cells, monitor = network(job)
-    for cell in job["driven"]:
-        net.add(
-            b2.PoissonInput(cells[int(cell) : int(cell) + 1], "v", N=1, rate=job["rate_hz"] * Hz, weight=W_SYN * 250)
-        )
+    source = b2.PoissonGroup(len(job["driven"]), float(job["rate_hz"]) * Hz, name="source")
+    connect_kicks(net, source, cells, job["driven"])
     net.run(job["steps"] * 0.1 * ms)
     return monitor.count[:]
 
 
 def trials(job):
-    """As Shiu et al. run it: the default target, an input per driven cell, a new network each trial, all cores."""
+    """As Shiu et al. run it: the default target, a new network for each trial, and all cores."""
     from multiprocessing import Pool
 
     _trial(job | {"steps": 1}, 0)  # fills the cache of compiled code
