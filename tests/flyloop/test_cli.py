@@ -19,6 +19,7 @@ def test_run_and_report(cli, tmp_path):
     assert "vision → steering: 1ms to 10ms" in cli("run", "--schedule")
 
 
+@pytest.mark.slow
 def test_activate_and_sweep(cli, tmp_path):
     groups = ("--neurons", "cell_type=LC4", "--rate", 20, "--neurons", "10000,10001", "--rate", 90)
     cli(

@@ -42,6 +42,7 @@ def test_gymnasiums_own_checks(name, draws, monkeypatch):
         assert len(episode(env, 25)) == 25
 
 
+@pytest.mark.slow
 @every_env
 def test_sync_and_async_vector_envs_agree(name):
     results = []

@@ -192,6 +192,7 @@ BUSY = TRACK.with_settings(
 )
 
 
+@pytest.mark.slow
 def test_resuming_anywhere_equals_the_unbroken_run_also_in_a_new_process(tmp_path):
     spikes, rows = play(whole := BUSY.build(), 5000)
     random, loop = np.random.default_rng(0), BUSY.build()

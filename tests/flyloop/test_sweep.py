@@ -60,6 +60,7 @@ def test_a_changed_file_makes_new_jobs(tmp_path):
     assert set(digests()).isdisjoint(first + second)
 
 
+@pytest.mark.slow
 def test_silencing_one_by_one_in_an_activation_study(tmp_path):
     keys = {
         "drives": {"a": {"cells": "cell_type=LC10a"}},
