@@ -44,7 +44,14 @@ def extremes(values: np.ndarray, most: int = MAX_POINTS) -> np.ndarray:
 
 
 def lines(
-    title: str, times_s: np.ndarray, series: Mapping[str, np.ndarray], y: str, *, steps: bool = False, most: int = 24
+    title: str,
+    times_s: np.ndarray,
+    series: Mapping[str, np.ndarray],
+    y: str,
+    *,
+    steps: bool = False,
+    most: int = 24,
+    n_rows: int = 0,
 ) -> Figure:
     traces = []
     for name, values in list(series.items())[:most]:
@@ -58,6 +65,8 @@ def lines(
                 "line": {"shape": "hv" if steps else "linear", "width": 1.5},
             }
         )
-    notes = [f"Thinned from {len(times_s):,} rows to the extremes of each stretch."] * (len(times_s) > MAX_POINTS)
+    notes = [f"Thinned from {n_rows or len(times_s):,} rows to the extremes of each stretch."] * (
+        len(times_s) > MAX_POINTS
+    )
     notes += [f"The first {most} of {len(series):,} columns."] * (len(series) > most)
     return figure(title, traces, "time (s)", y, timed=True, note=" ".join(notes), showlegend=True)

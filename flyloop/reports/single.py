@@ -11,7 +11,7 @@ from ..errors import FlyloopError
 from ..runs.replay import Replay
 from ..runs.results import Run
 from .activity import Activity
-from .figures import MAX_POINTS, Figure, figure, lines, packed, text
+from .figures import MAX_POINTS, Figure, extremes, figure, lines, packed, text
 
 MAX_EYE_FRAMES = 200
 
@@ -48,9 +48,9 @@ def run_page(run: Run) -> dict[str, Any]:
     }
     if manifest["kind"] != "loop":
         return page | {"figures": [activity.ranked_cells(), *page["figures"]], "duration_s": None}
-    signals, commands = run.arrays("signals"), run.arrays("commands")
+    signals, (commands, n_changes) = run.arrays("signals"), _commands(run)
     times_s = signals.pop("tick") * TICK_S
-    page["figures"].append(lines("Commands", commands.pop("tick") * TICK_S, commands, "", steps=True))
+    page["figures"].append(lines("Commands", commands.pop("tick") * TICK_S, commands, "", steps=True, n_rows=n_changes))
     if {"x_mm", "y_mm", "heading_rad"} <= signals.keys():
         page |= {"arena": arena([(run, "fly")]), "poses": _poses(times_s, signals), "eyes": _eyes(run)}
         signals = {name: values for name, values in signals.items() if not name.endswith(("x_mm", "y_mm"))}
@@ -58,6 +58,16 @@ def run_page(run: Run) -> dict[str, Any]:
         group = {name: values for name, values in signals.items() if _unit(name) == unit}
         page["figures"].append(lines(f"Signals in {unit}" if unit else "Signals", times_s, group, unit))
     return page
+
+
+def _commands(run: Run) -> tuple[dict[str, np.ndarray], int]:
+    """Thinned as they are read, since there may be a row for every millisecond; and how many rows there were."""
+    pieces, n_rows = [], 0
+    for batch in run.batches("commands"):
+        rows = np.unique(np.concatenate([extremes(values) for values in batch.values()]))
+        pieces.append({name: values[rows] for name, values in batch.items()})
+        n_rows += len(batch["tick"])
+    return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}, n_rows
 
 
 def _unit(signal: str) -> str:
