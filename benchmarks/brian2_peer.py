@@ -106,20 +106,26 @@ def standalone(job):
 def _trial(job, seed):
     b2.seed(seed)
     net, cells, monitor = network(job)
-    source = b2.PoissonGroup(len(job["driven"]), float(job["rate_hz"]) * Hz, name="source")
-    connect_kicks(net, source, cells, job["driven"])
+    rate = float(job["rate_hz"]) * Hz
+    if job["input_per_cell"]:
+        net.add(b2.PoissonInput(cells[cell], "v", 1, rate, W_SYN * 250) for cell in job["driven"])
+    else:
+        connect_kicks(net, b2.PoissonGroup(len(job["driven"]), rate, name="source"), cells, job["driven"])
     net.run(job["steps"] * 0.1 * ms)
     return monitor.count[:]
 
 
 def trials(job):
-    """As Shiu et al. run it: the default target, a new network for each trial, and all cores."""
+    """The default target, a new network for each trial, and all cores. Shiu et al. also use `input_per_cell`.
+
+    Each trial has a process of its own, so that Brian2 numbers its objects alike and never compiles again.
+    """
     from multiprocessing import Pool
 
-    _trial(job | {"steps": 1}, 0)  # fills the cache of compiled code
-    started = time.perf_counter()
-    with Pool() as pool:
-        counts = pool.starmap(_trial, [(job, seed) for seed in range(int(job["trials"]))])
+    with Pool(maxtasksperchild=1) as pool:
+        pool.apply(_trial, (job | {"steps": 1}, 0))  # fills the cache of compiled code
+        started = time.perf_counter()
+        counts = pool.starmap(_trial, [(job, seed) for seed in range(int(job["trials"]))], chunksize=1)
     return {"counts": np.array(counts), "run_s": time.perf_counter() - started}
 
 

@@ -102,14 +102,20 @@ def models(graph, runtime):
     }
     chosen = plain | {f"OrderedLIF, {name}": OrderedLIF(w_syn_mv=0.275, **keys) for name, keys in options.items()}
     for stimulus, drive in stimuli(graph).items():
-        costs = {}
-        for name, model in (chosen if stimulus == "odour" else plain).items():
-            wall_s, spikes = one_second(runtime, graph, model, *drive, repeats=3)
-            costs[name] = wall_s / synaptic_events(graph, spikes) * 1e9
-            print(
-                f"{stimulus:7}{name:32} {wall_s * 1e3:7.1f} ms {costs[name]:6.2f} ns an event, "
-                f"{costs[name] / costs['ShiuLIF']:.2f}× ShiuLIF's"
-            )
+        timed = chosen if stimulus == "odour" else plain
+        rounds = [[cost(runtime, graph, model, *drive, seed) for model in timed.values()] for seed in range(8)][1:]
+        walls_s, costs_ns = np.moveaxis(rounds, 2, 0)  # each round has every model, so a busy spell hits all alike
+        medians = (np.median(each, axis=0) for each in (walls_s, costs_ns, costs_ns / costs_ns[:, :1]))
+        for name, wall_s, cost_ns, ratio in zip(timed, *medians, strict=True):
+            print(f"{stimulus:7}{name:32} {wall_s * 1e3:7.1f} ms {cost_ns:6.2f} ns an event, {ratio:.2f}× ShiuLIF's")
+
+
+def cost(runtime, graph, model, cells, rate_hz, seed):
+    """The wall time of a simulated second in s, and of a synaptic event in ns."""
+    brain, spikes = runtime(graph, model, driven=cells), []
+    brain.schedule_inputs(poisson(graph, cells, rate_hz, 0, SECOND, seed), SECOND)
+    wall_s = seconds(lambda: spikes.append(brain.advance_to(SECOND)))
+    return wall_s, wall_s / synaptic_events(graph, spikes[0]) * 1e9
 
 
 def resonator(_, runtime):

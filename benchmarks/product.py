@@ -158,20 +158,16 @@ def study(source):
 
 def peer(source):
     graph = flyloop.load_connectome(source)
-    theirs = brian2("trials", graph, driven=graph.select(LEFT_LC10A), rate_hz=80, steps=10_000, trials=30)
-    print(f"Brian2 {theirs['version']}: {theirs['run_s']:.0f} s, {theirs['run_s'] / study(source):.0f} times as long")
-    ours, counts = (
-        flyloop.activate(graph, LEFT_LC10A, rate_hz=80).arrays("rates", ["rate_hz", "rate_sd_hz"]),
-        theirs["counts"],
-    )
-    active = (ours["rate_hz"] + counts.mean(0)) / 2 >= 1
-    z = (ours["rate_hz"] - counts.mean(0))[active] / np.sqrt(
-        (ours["rate_sd_hz"] ** 2 + counts.var(0, ddof=1))[active] / 30
-    )
-    print(
-        f"{active.sum()} cells over 1 Hz differ by {np.sqrt(np.mean(z**2)):.2f} standard errors (rms), at most "
-        f"{abs(z).max():.1f}"
-    )
+    ours = flyloop.activate(graph, LEFT_LC10A, rate_hz=80).arrays("rates", ["rate_hz", "rate_sd_hz"])
+    job = {"driven": graph.select(LEFT_LC10A), "rate_hz": 80, "steps": 10_000, "trials": 30}
+    for method, input_per_cell in (("an input for each cell, as Shiu et al.", True), ("one input group", False)):
+        theirs = brian2("trials", graph, **job, input_per_cell=input_per_cell)
+        counts, ratio = theirs["counts"], theirs["run_s"] / study(source)
+        active = (ours["rate_hz"] + counts.mean(0)) / 2 >= 1
+        errors = np.sqrt((ours["rate_sd_hz"] ** 2 + counts.var(0, ddof=1)) / 30)
+        z = (ours["rate_hz"] - counts.mean(0))[active] / errors[active]
+        print(f"Brian2 {theirs['version']} with {method}: {theirs['run_s']:.0f} s, {ratio:.0f} times as long")
+        print(f"{active.sum()} cells over 1 Hz differ by {np.sqrt(np.mean(z**2)):.2f} standard errors (rms)")
 
 
 def sweeps(source):

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from numba import types
 from .model import Model, Plan
 
 KICK, REQUEST, CURRENT = range(3)
+UNCOUPLED, AMONG_THEMSELVES, TO_ALL = range(3)  # whose spikes coupled cells hear without a delay
 
 # Phases that a kernel may leave out.
 _DEFAULTS: dict[str, Callable] = {
@@ -25,22 +26,29 @@ class Rules(NamedTuple):
     delay: int
     refractory: int
     driven_refractory: int
+    neuron_bits: int
+    # The rest is the model's form, which the CPU compiles in.
     input_kind: int
     inbox_row: int
     arrivals_first: int
-    neuron_bits: int
+    coupling: int
+
+
+FORM = Rules._fields[Rules._fields.index("input_kind") :]
 
 
 def rules_of(model: Model, plan: Plan, n_neurons: int) -> Rules:
     fields = plan.cell._fields
+    has_hooks = hasattr(plan.kernel, "before_tick") or hasattr(plan.kernel, "after_tick")
     return Rules(
         delay=model.delay_ticks,
         refractory=model.refractory_ticks,
         driven_refractory=model.refractory_ticks if model.driven_cells_rest else 0,
+        neuron_bits=n_neurons.bit_length(),
         input_kind=("kick", "request", "current").index(model.input_kind),
         inbox_row=fields.index("inbox" if "inbox" in fields else "g"),
         arrivals_first=int("inbox" in fields),
-        neuron_bits=n_neurons.bit_length(),
+        coupling=UNCOUPLED if not has_hooks else TO_ALL if plan.coupled_hear_all else AMONG_THEMSELVES,
     )
 
 
@@ -49,9 +57,11 @@ def initial_table(plan: Plan, n_neurons: int) -> np.ndarray:
     return np.stack([np.broadcast_to(value, n_neurons) for value in plan.cell])
 
 
-def with_driven(plan: Plan, table: np.ndarray, driven: np.ndarray) -> np.ndarray:
-    """`table` itself, or a copy if the model's driven cells differ."""
-    table = table.copy() if plan.when_driven else table
+def table_with(plan: Plan, initial: np.ndarray, driven: np.ndarray, leading: Sequence[np.ndarray] = ()) -> np.ndarray:
+    """`initial` with the driven cells' constants and these leading rows. It is copied only if that changes it."""
+    table = initial.copy() if plan.when_driven or leading else initial
+    for row, values in enumerate(leading):
+        table[row] = values
     for name, value in plan.when_driven.items():
         table[plan.cell._fields.index(name), driven] = value
     return table

@@ -40,7 +40,8 @@ class Plan:
     order, and two more methods run around each tick: `before_tick(team, cells, free_at, silenced, tick)` and
     `after_tick(team, cells, silenced, spikes)`. A team of threads runs them: each takes the items
     `team.share(n)` of n, and `team.wait()` lets all catch up. They may write to the kernel's arrays
-    that are named in the model's state or in `scratch`, of which each runtime has its own.
+    that are named in the model's state or in `scratch`, of which each runtime has its own. Without
+    `coupled_hear_all`, `spikes` need hold only the coupled cells' own, and these run beside the others.
     """
 
     kernel: Any
@@ -49,6 +50,7 @@ class Plan:
     weight_per_synapse: float
     mute: np.ndarray = attrs.field(factory=no_cells)  # sources whose edges weigh zero
     coupled: np.ndarray = attrs.field(factory=no_cells)
+    coupled_hear_all: bool = True
     scratch: tuple[str, ...] = ()
     # Fields that are only multiplied by a factor while the cell is left alone, and the magnitudes that they
     # are ever added to, weights apart. Where those dwarf them, the CPU need not compute with subnormals.

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..kernels import AMONG_THEMSELVES, TO_ALL, UNCOUPLED
 from .delivery import sort_mail, tiles_of, wake_targets
 from .layout import COUPLED, HEARD, LINE, MAX_BLOCK, NEURON, TICK, Engine, Spikes
 from .machine import atomic_read, atomic_replace, atomic_write, compiled, inlined, pointer, yield_core
@@ -39,7 +40,10 @@ def work(
     nobody has claimed, so a helper that gets no core costs nothing. As `OPENER` it only opens the first
     block, which the helpers then start on while it does something else.
     """
-    flags, block, n_shards = engine.flags, engine.block[0], len(engine.shards) - 1
+    flags, block = engine.flags, engine.block[0]
+    is_beside = engine.rules.coupling == AMONG_THEMSELVES and engine.shards[COUPLED].n_awake > 0
+    first_shard = COUPLED if is_beside else COUPLED + 1
+    n_shards = len(engine.shards) - first_shard
     leads, number, first_new = thread <= LEADER, np.int64(0), np.int64(0)
     if leads:
         if not block.is_open:
@@ -55,18 +59,17 @@ def work(
         if thread == OPENER or number < 0:
             break
         for turn in range(n_shards):  # its own first, whose cells are in its cache
-            s = 1 + (thread + turn) % n_shards
+            s = first_shard + (thread + turn) % n_shards
             claim = CLAIMED + 2 * LINE * s
             if atomic_read(flags, claim) < number and atomic_replace(flags, claim, number - 1, number):
                 run_shard(engine, s)
                 atomic_write(flags, FINISHED + 2 * LINE * s, number)
         if leads:
-            for s in range(1, n_shards + 1):
+            for s in range(first_shard, len(engine.shards)):
                 while not reaches(flags, FINISHED + 2 * LINE * s, number):
                     yield_core()
-            block.n_sorted = 0
-            gather(engine.spikes, engine.shards[1:], block, engine.rules.neuron_bits)
-            if engine.shards[COUPLED].n_awake:  # last, since they hear the others without a delay
+            gather(engine.spikes, engine.shards[first_shard:], block, engine.rules.neuron_bits)
+            if engine.rules.coupling == TO_ALL:  # last, since they hear the others without a delay
                 run_shard(engine, np.int64(COUPLED))
                 gather(engine.spikes, engine.shards[:1], block, engine.rules.neuron_bits)
             log_spikes(engine.spikes, engine.cells.is_silenced, block, engine.rules.neuron_bits)
@@ -119,34 +122,35 @@ def open_block(
     """Say which ticks, arriving spikes and input the block holds."""
     block, rules, mail = engine.block[0], engine.rules, engine.mail
     end = min(stop, tick + min(rules.delay, MAX_BLOCK))
-    end_due, first = block.end_due, block.next_input
-    k = first
+    end_due, first, n_inputs = block.end_due, block.next_input, np.uint64(0)
     while end_due < block.end_log and engine.spikes.log[TICK, end_due] < end - rules.delay:
         end_due += 1
-    while k < len(ticks) and ticks[k] < end:
-        mail.input_keys[k - first] = (ticks[k] - tick) << rules.neuron_bits | neurons[k]
-        mail.input_amounts[k - first] = amounts[k]
-        k += 1
-    block.start, block.ticks, block.n_inputs = tick, end - tick, k - first
+    for at in ticks[first:]:
+        if at >= end:
+            break
+        mail.input_keys[n_inputs] = (at - tick) << rules.neuron_bits | pointer(neurons, first)[n_inputs]
+        mail.input_amounts[n_inputs] = pointer(amounts, first)[n_inputs]
+        n_inputs += np.uint64(1)
+    block.start, block.ticks, block.n_inputs, block.n_sorted = tick, end - tick, n_inputs, 0
     block.first_due, block.end_due = block.end_due, end_due
-    block.next_input, block.is_open = k, True
+    block.next_input, block.is_open = first + block.n_inputs, True
 
 
 @compiled
 def run_shard(engine: Engine, s: int) -> None:
     shard, block, cells = engine.shards[s], engine.block[0], engine.cells
-    shard.n_fired = 0
+    is_coupled, shard.n_fired = engine.rules.coupling != UNCOUPLED and s == COUPLED, 0
     wake_targets(engine, s)
     tick, due, next_input = np.int64(0), block.first_due, np.int64(0)  # a plain 0 would compile all twice
-    while tick < block.ticks and shard.full_at:
+    while tick < block.ticks and shard.n_awake:
         sorted_to, due, next_input = sort_mail(engine, s, tick, due, next_input)
         while tick < sorted_to:
-            end, n_fired = tick + 1 if s == COUPLED else sorted_to, shard.n_fired
-            if s == COUPLED:
+            end, n_fired = tick + 1 if is_coupled else sorted_to, shard.n_fired
+            if is_coupled:
                 engine.kernel.before_tick(Alone(1), cells.state, cells.free_at, cells.is_silenced, block.start + tick)
             for tile in tiles_of(shard):
                 run_tile(engine, s, tile, tick, end)
-            if s == COUPLED:
+            if is_coupled:
                 n_spikes = list_spikes(engine.spikes, block, engine.rules.neuron_bits, tick, n_fired, shard.n_fired)
                 spikes = engine.spikes.sorting[2, :n_spikes]
                 engine.kernel.after_tick(Alone(1), cells.state, cells.is_silenced, spikes)
@@ -155,7 +159,7 @@ def run_shard(engine: Engine, s: int) -> None:
 
 @inlined
 def list_spikes(spikes: Spikes, block: Any, bits: int, tick: int, first_coupled: int, end_coupled: int) -> int:
-    """Put all who fired on this tick of the block in `sorting[2]`, and count them. The other shards have run."""
+    """Put in `sorting[2]` who fired on this tick, in the coupled shard and in those gathered so far. Count them."""
     count = 0
     others, found = spikes.sorting[0, : block.n_sorted], spikes.sorting[2]
     for key in others[first_at(others, tick << bits) : first_at(others, tick + 1 << bits)]:

@@ -11,9 +11,10 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba import types
 from numba.extending import overload_method
 
-from ..kernels import expose_methods, methods_of
+from ..kernels import FORM, expose_methods, methods_of
 from .blocks import Alone, work
 from .layout import Engine
 from .machine import OPTIONS
@@ -28,7 +29,8 @@ _overload_method = functools.partial(overload_method, target="cpu", jit_options=
 def compiled_work(engine: Engine) -> Callable:
     """`work`, compiled. It does not check its arguments' types, which would take longer than a short call."""
     kernel = type(engine.kernel)
-    key = kernel, numba.typeof(engine.kernel), engine.cells.state.dtype
+    form = {name: getattr(engine.rules, name) for name in FORM}
+    key = kernel, numba.typeof(engine.kernel), engine.cells.state.dtype, *form.values()
     with _lock:
         if key not in _compiled:
             methods = methods_of(kernel)
@@ -40,6 +42,13 @@ def compiled_work(engine: Engine) -> Callable:
             named = FunctionType(work.__code__, work.__globals__)
             named.__qualname__ = "work_" + hashlib.sha256(sources + repr(key).encode()).hexdigest()[:16]
             on_disk = all(file.is_file() for file in files) and kernel.__module__ != "__main__"
-            signature = tuple(map(numba.typeof, (engine, 0, 0, 0, *NO_INPUT)))
+            rules = _typed(engine.rules, {name: types.literal(value) for name, value in form.items()})
+            signature = (_typed(engine, {"rules": rules}), *map(numba.typeof, (0, 0, 0, *NO_INPUT)))
             _compiled[key] = numba.njit(named, cache=on_disk, nogil=True, **OPTIONS).compile(signature)
         return _compiled[key]
+
+
+def _typed(fields: Any, known: dict[str, types.Type]) -> types.Type:
+    """The type of a NamedTuple, with the types of some fields given."""
+    kinds = [known.get(name) or numba.typeof(value) for name, value in fields._asdict().items()]
+    return types.NamedTuple(kinds, type(fields))

@@ -20,9 +20,10 @@ def wake_targets(engine: Engine, s: int) -> None:
             prefetch(wiring.chunk_tiles, spans[source, 0])
         elif log[HEARD, due]:
             wire(cells, engine.edges, wiring, engine.mail.ends, shard, s, source, block.start)
+    slot_of, shard_of = pointer(cells.slot_of, 0), pointer(engine.edges.shard_of, 0)
     for key in engine.mail.input_keys[: block.n_inputs]:
         neuron = key & (1 << engine.rules.neuron_bits) - 1
-        if engine.edges.shard_of[neuron] == s and not cells.slot_of[neuron]:
+        if not slot_of[neuron] and shard_of[neuron] == s:
             new_slot(cells, shard, neuron, cells.parked, neuron)
 
 
@@ -42,15 +43,17 @@ def sort_mail(engine: Engine, s: int, first_tick: int, first_due: int, first_inp
     shard, block, bits = engine.shards[s], engine.block[0], engine.rules.neuron_bits
     fired_at = block.start - engine.rules.delay
     spans, chunk_tiles = wiring.spans[s], pointer(wiring.chunk_tiles, 0)
+    keys, slot_of, shard_of = pointer(mail.input_keys, 0), pointer(cells.slot_of, 0), pointer(engine.edges.shard_of, 0)
+    n_ticks, last_due, n_inputs, full_at = block.ticks, block.end_due, block.n_inputs, shard.full_at
     for tile in tiles_of(shard):
         for bucket in range(BUCKETS):
             mail.ends[tile, bucket] = 0
 
     # Count.
     tick, end_due, end_input, total = first_tick, first_due, first_input, np.int64(0)
-    while tick < block.ticks and total < shard.full_at:
+    while tick < n_ticks and total < full_at:
         counts = pointer(mail.ends, 2 * tick + 1)
-        while end_due < block.end_due and log[TICK, end_due] == fired_at + tick:
+        while end_due < last_due and log[TICK, end_due] == fired_at + tick:
             source = log[NEURON, end_due]
             if log[HEARD, end_due]:
                 for chunk in range(np.int64(spans[source, 0]), np.int64(spans[source, 1])):
@@ -58,10 +61,10 @@ def sort_mail(engine: Engine, s: int, first_tick: int, first_due: int, first_inp
                     prefetch(wiring.chunks, chunk * CHUNK)
                 total += np.int64(spans[source, 1]) - np.int64(spans[source, 0])
             end_due += 1
-        while end_input < block.n_inputs and mail.input_keys[end_input] >> bits == tick:
-            neuron = mail.input_keys[end_input] & (1 << bits) - 1
-            if engine.edges.shard_of[neuron] == s:
-                counts[(cells.slot_of[neuron] - 1 >> TILE_BITS) * BUCKETS + 1] += 1
+        while end_input < n_inputs and np.int64(keys[end_input]) >> bits == tick:
+            neuron = keys[end_input] & (1 << bits) - 1
+            if shard_of[neuron] == s:
+                counts[(slot_of[neuron] - 1 >> TILE_BITS) * BUCKETS + 1] += 1
                 total += 1
             end_input += 1
         tick += 1
@@ -84,9 +87,9 @@ def sort_mail(engine: Engine, s: int, first_tick: int, first_due: int, first_inp
                 four = words[at], words[at + 1], words[at + 2], words[at + 3]
                 records[to], records[to + 1], records[to + 2], records[to + 3] = four
     for number in range(first_input, end_input):
-        key = mail.input_keys[number]
-        if engine.edges.shard_of[key & (1 << bits) - 1] == s:
-            slot = cells.slot_of[key & (1 << bits) - 1] - 1
+        key = keys[number]
+        if shard_of[key & (1 << bits) - 1] == s:
+            slot = slot_of[key & (1 << bits) - 1] - 1
             ends = pointer(mail.ends, (slot >> TILE_BITS) * BUCKETS + 2 * (key >> bits) + 2)
             to = np.int64(ends[0]) * CHUNK
             ends[0] += 1

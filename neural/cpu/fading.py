@@ -40,40 +40,23 @@ class Fading:
                 if np.min(factor) > 0.6 and np.max(factor) < 0.9999:
                     self.factors[plan.cell._fields.index(name)] = factor
                     self.period = min(self.period, int(fall_bits / -math.log2(np.min(factor))))
-        self._aside: dict[int, tuple[np.ndarray, np.ndarray]] = {}  # by row: values and ticks, per neuron
+        # By row: each neuron's true value, and the tick at which it had that.
+        self._aside = {row: (np.zeros(self._n, initial.dtype), np.zeros(self._n, np.int64)) for row in self.factors}
 
     def is_stand_in(self, values: np.ndarray) -> np.ndarray:
         return (values > 0) & (values <= self.stand_in)
 
-    def _faded(self, values: np.ndarray) -> np.ndarray:
-        return np.flatnonzero((np.abs(values) < self._faded_below) & (values != 0))
-
-    def _keep(self, row: int, neurons: np.ndarray, values: np.ndarray, tick: int) -> None:
-        if len(neurons):
-            if row not in self._aside:
-                self._aside[row] = np.zeros(self._n, values.dtype), np.zeros(self._n, np.int64)
-            kept, since = self._aside[row]
-            kept[neurons], since[neurons] = values, tick
-
     def put_aside(self, table: np.ndarray, tick: int) -> None:
         """Give stand-ins to the faded values of `table[field, neuron]`, which are all true ones."""
-        for row in self.factors:
-            faded = self._faded(table[row])
-            faded = faded[self._shard_of[faded] != COUPLED]
-            self._keep(row, faded, table[row, faded], tick)
-            table[row, faded] = self.stand_in
+        for row, (kept, since) in self._aside.items():
+            values = table[row]
+            faded = np.flatnonzero((np.abs(values) < self._faded_below) & (values != 0) & (self._shard_of != COUPLED))
+            kept[faded], since[faded], values[faded] = values[faded], tick, self.stand_in
 
-    def top_up(self, state: np.ndarray, ranges: list[slice], slot_of: np.ndarray, tick: int) -> None:
-        """In these slots of the engine's state, put newly faded values aside, and renew all stand-ins."""
-        for row in self.factors:
-            values = state[row]
-            faded = np.concatenate([slots.start + self._faded(values[slots]) for slots in ranges])
-            if len(new := faded[~self.is_stand_in(values[faded])]):
-                is_new = np.zeros(len(values) + 1, bool)
-                is_new[new + 1] = True
-                neurons = np.flatnonzero(is_new.take(slot_of))
-                self._keep(row, neurons, values[slot_of[neurons] - 1], tick)
-            values[faded] = self.stand_in
+    def top_up(self, state: np.ndarray, shards: np.ndarray, slot_of: np.ndarray, tick: int) -> None:
+        """In these shards of the engine's state, put newly faded values aside, and renew all stand-ins."""
+        for row, (kept, since) in self._aside.items():
+            _top_up(state[row], shards, slot_of, kept, since, tick, self.stand_in, self._faded_below)
 
     def reveal(self, row: int, values: np.ndarray, neurons: np.ndarray | None, tick: int) -> None:
         """Replace the stand-ins among `values`, which are of `neurons` or of all, by the truth at `tick`."""
@@ -86,6 +69,32 @@ class Fading:
                 some = cells[factors == factor]
                 kept[some] = decayed(kept[some], factor, tick - since[some], self._faded_below)
             since[cells], values[places] = tick, kept[cells]
+
+
+@njit(cache=True, nogil=True)
+def _top_up(
+    values: np.ndarray,
+    shards: np.ndarray,
+    slot_of: np.ndarray,
+    kept: np.ndarray,
+    since: np.ndarray,
+    tick: int,
+    stand_in: Any,
+    faded_below: Any,
+) -> None:
+    has_just_faded, n_new = np.zeros(len(values) + 1, np.bool_), 0  # by slot + 1, like `slot_of`
+    for shard in shards:
+        own, marks = values[shard.first_slot :][: shard.n_awake], has_just_faded[shard.first_slot + 1 :]
+        for k in range(len(own)):
+            marks[k] = (-faded_below < own[k]) & (own[k] < 0) | (stand_in < own[k]) & (own[k] < faded_below)
+            n_new += marks[k]
+    for neuron in range(len(slot_of) if n_new else 0):  # twins share a slot, so go by neuron
+        if has_just_faded[np.uint32(slot_of[neuron])]:
+            kept[neuron], since[neuron] = values[slot_of[neuron] - 1], tick
+    for shard in shards:
+        own = values[shard.first_slot :][: shard.n_awake]
+        for k in range(len(own)):
+            own[k] = stand_in if 0 < abs(own[k]) < faded_below else own[k]
 
 
 def decayed(values: np.ndarray, factor: Any, steps: np.ndarray, bound: Any) -> np.ndarray:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from flyloop import Connectome, Events, InputError, State, usable_cores
 
-from ..kernels import with_driven
+from ..kernels import table_with
 from ..model import Model
 from ..runtime import Runtime, prepared
 from .blocks import LEADER, OPENER, QUIT
@@ -42,7 +42,7 @@ class CpuRuntime(Runtime):
         self._threads = threads
         layout, restless = prepared(self.graph, (self._model_key, threads), self._lay_out)
         self._build(layout)
-        self._wake(with_driven(layout.plan, layout.initial, self.driven), restless, np.zeros(0, np.int64))
+        self._wake(table_with(layout.plan, layout.initial, self.driven), restless, np.zeros(0, np.int64))
 
     def _lay_out(self) -> tuple[Layout, np.ndarray]:
         assert self._threads
@@ -71,8 +71,7 @@ class CpuRuntime(Runtime):
         layout = self._layout
         for name in self._shared:
             getattr(self._engine.kernel, name)[:] = state[name]
-        table = with_driven(layout.plan, layout.initial, self.driven).copy()
-        table[: len(self.model.variables)] = [state[name] for name in self.model.variables]
+        table = table_with(layout.plan, layout.initial, self.driven, [state[name] for name in self.model.variables])
         self._fading.put_aside(table, self.tick)
         self._top_up_at, self._park_at = self.tick + self._fading.period, self.tick + _PARK_EVERY
         restless = ~_is_at_rest(layout, table, self._fading) | (refractory_ticks > 0)
@@ -84,7 +83,6 @@ class CpuRuntime(Runtime):
         engine = self._engine
         cells, shards = engine.cells._replace(parked=table), engine.shards
         self._engine = engine._replace(cells=cells)
-        self._send_helpers_home()  # they hold the old table
         if shards["n_awake"].any():
             cells.slot_of[:] = cells.n_held[:] = engine.wiring.spans[:] = 0
             shards["end_chunk"] = shards["first_chunk"]
@@ -151,7 +149,7 @@ class CpuRuntime(Runtime):
 
     def _call_helpers(self, ticks: int) -> None:
         """Start the other threads once there has been enough heavy work. They leave when it pauses."""
-        awake = self._n_awake.item(1) * (len(self._n_awake) - 1)
+        awake = self._n_awake.item(COUPLED) + self._n_awake.item(1) * (len(self._n_awake) - 1)
         cell_ticks = ticks * awake
         # Beside other work even a light block gains. Alone, it must outweigh the threads' meeting after it.
         self._is_heavy = cell_ticks >= _HEAVY_CALL and (self._is_beside or awake >= _CELLS_PER_THREAD)
@@ -177,17 +175,18 @@ class CpuRuntime(Runtime):
 
     def _tidy(self) -> None:
         """Top up the stand-ins, and now and then park the cells that have come to rest."""
-        cells, ranges = self._engine.cells, self._awake(COUPLED + 1)
-        self._fading.top_up(cells.state, ranges, cells.slot_of, self.tick)
+        cells = self._engine.cells
+        self._fading.top_up(cells.state, self._engine.shards[COUPLED + 1 :], cells.slot_of, self.tick)
         self._top_up_at = self.tick + self._fading.period
         if self.tick >= self._park_at and self._n_awake.sum() > LANES:
             self._park_at = self.tick + _PARK_EVERY
             resting = np.zeros(len(cells.free_at), bool)
-            for slots in ranges:
+            for slots in self._awake(COUPLED + 1):
                 is_free = cells.free_at[slots] <= self.tick
                 resting[slots] = _is_at_rest(self._layout, cells.state[:, slots], self._fading) & is_free
             # Parking moves cells, so every source must be wired again. That pays only for many at once.
             if 4 * np.count_nonzero(resting) > self._n_awake[COUPLED + 1 :].sum() + LANES:
+                self._send_helpers_home()  # they hold the old table
                 neurons, slots_of_neurons = self._slotted()
                 self._wake(
                     self._by_neuron(len(cells.state)), neurons[~resting[slots_of_neurons]], self._refractory_ticks()

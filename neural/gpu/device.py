@@ -8,7 +8,7 @@ from numba import cuda
 
 from flyloop import Connectome, Events, State
 
-from ..kernels import initial_table, rules_of, with_driven
+from ..kernels import initial_table, rules_of, table_with
 from ..model import Model, Plan
 from .launches import MAX_BLOCK, Cells, Fired, Flight, Inputs, Marks, launches_for, list_spikes, mark
 from .target import SIMULATED
@@ -64,8 +64,7 @@ class Device:
     ) -> None:
         """Give every trial this state, with nobody silenced and no input."""
         network, n, trials = self.network, len(self.network.neuron_at), self._trials
-        table = with_driven(network.plan, network.initial, self._driven).copy()
-        table[: len(variables)] = [state[name] for name in variables]
+        table = table_with(network.plan, network.initial, self._driven, [state[name] for name in variables])
         self._shared = [name for name in state if name not in variables]
         self._kernel = _uploaded(network.plan.kernel._replace(**{name: state[name] for name in self._shared}))
         places = np.full(n, -1, np.int32)

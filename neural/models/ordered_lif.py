@@ -9,7 +9,7 @@ from flyloop import Connectome, Duration, InputError, NonNegative, Positive, Sel
 from ..cases import Case, random_case
 from ..model import TICK_MS, Model, Plan, exp, finite, own_w_syn_note, require_distinct_time_constants
 from ..references.ordered import OrderedLIFReference
-from . import ordered_kernels
+from . import ordered_kernel, ordered_options
 
 
 @description
@@ -102,7 +102,7 @@ class OrderedLIF(Model):
             constants = finite(
                 {name: np.float32(value) for name, value in rounded.items()}
                 | {"w_syn": self.w_syn_mv, "blocked_cells": blocked}
-                | _per_cell(graph, "membrane", self.membranes, own, ordered_kernels.MEMBRANE)
+                | _per_cell(graph, "membrane", self.membranes, own, ordered_options.MEMBRANE)
                 | _per_cell(graph, "graded", self.graded, releases, ("v_lo", "span", "most"))
                 | self._gap_constants(graph)
             )
@@ -142,7 +142,7 @@ class OrderedLIF(Model):
         }
 
     def initial_state(self, graph: Connectome, constants: State) -> State:
-        v = ordered_kernels.per_neuron(graph, constants, "rest")
+        v = ordered_options.per_neuron(graph, constants, "rest")
         state = {"v": v, "g": np.zeros_like(v), "theta": np.zeros_like(v)}
         if self.graded:  # in flight; the row of a tick is that tick modulo the delay
             state["release"] = np.zeros((self.delay_ticks, len(constants["graded_cells"])), np.float32)
@@ -152,8 +152,8 @@ class OrderedLIF(Model):
 
     def plan(self, graph: Connectome, constants: State) -> Plan:
         if self.blocked or self.membranes or self.graded or self.gap_junctions:
-            return ordered_kernels.plan_with_options(graph, constants, self.delay_ticks)
-        return ordered_kernels.plain_plan(constants)
+            return ordered_options.plan(graph, constants, self.delay_ticks)
+        return ordered_kernel.plan(constants)
 
     def reference(self) -> type[OrderedLIFReference]:
         return OrderedLIFReference

@@ -28,12 +28,11 @@ class Kernel(NamedTuple):
     apl_gain: Real
     apl_cells: np.ndarray
     apl_input: np.ndarray  # I[unit, neuron]
-    apl_output: np.ndarray  # O[unit, Kenyon cell]
+    apl_output: np.ndarray  # O[unit, Kenyon cell], with a row of zeros to spare
     apl: np.ndarray  # s[unit]
-    apl_heard: np.ndarray  # the s from which `inhibition` was computed
+    apl_heard: np.ndarray  # the s from which `h` was computed
     apl_changed: np.ndarray
-    inhibition: np.ndarray  # per Kenyon cell, in volts
-    total: np.ndarray
+    h: np.ndarray  # per Kenyon cell
 
     drift = shiu_lif.Kernel.drift  # type: ignore[misc]
     hold = shiu_lif.Kernel.hold  # type: ignore[misc]
@@ -49,24 +48,22 @@ class Kernel(NamedTuple):
             heard = np.float32(0) if silenced[self.apl_cells[unit]] else self.apl[unit]
             self.apl_changed[unit], self.apl_heard[unit] = heard != self.apl_heard[unit], heard
         team.wait()
-        for changed in self.apl_changed:  # none is while s is zero, or stuck at a subnormal
-            if changed:
-                self.update_inhibition(team)
-                break
-        g, inhibition = cells[G], self.inhibition
-        for k in team.share(len(inhibition)):
-            g[k] -= inhibition[k]
-
-    def update_inhibition(self, team: Any) -> None:
-        total, inhibition = self.total, self.inhibition
-        for k in team.share(len(total)):
-            total[k] = 0
-        for unit in range(len(self.apl)):
+        g, h, has_changed = cells[G], self.h, False
+        for changed in self.apl_changed:  # none has while s is zero, or stuck at a subnormal
+            has_changed |= changed
+        if not has_changed:
+            for k in team.share(len(h)):
+                g[k] -= mul(np.float64(h[k]), 0.001)
+            return
+        for unit in range(0, len(self.apl), 2):  # a fly has two, which then take a single pass
+            is_first, is_last = unit == 0, unit + 2 >= len(self.apl)
             s, output = self.apl_heard[unit], self.apl_output[unit]
-            for k in team.share(len(total)):
-                total[k] += mul(s, output[k])
-        for k in team.share(len(total)):
-            inhibition[k] = mul(np.float64(mul(total[k], self.apl_gain)), 0.001)
+            next_s, next_output = self.apl_heard[unit + 1], self.apl_output[unit + 1]
+            for k in team.share(len(h)):
+                total = ((np.float32(0) if is_first else h[k]) + mul(s, output[k])) + mul(next_s, next_output[k])
+                h[k] = mul(total, self.apl_gain) if is_last else total
+                if is_last:
+                    g[k] -= mul(np.float64(h[k]), 0.001)
 
 
 def _matrix(values: Any) -> np.ndarray | None:
@@ -128,12 +125,12 @@ class ShiuAPL(shiu_lif.ShiuLIF):
             constants,
             Kernel,
             apl=np.zeros(len(apl), np.float32),
-            apl_heard=np.zeros(len(apl), np.float32),
+            apl_output=np.pad(constants["apl_output"], ((0, 1), (0, 0))),
+            apl_heard=np.zeros(len(apl) + 1, np.float32),
             apl_changed=np.zeros(len(apl), bool),
-            inhibition=np.zeros(len(kenyon)),
-            total=np.zeros(len(kenyon), np.float32),
+            h=np.zeros(len(kenyon), np.float32),
         )
-        scratch = ("apl_heard", "apl_changed", "inhibition", "total")
+        scratch = ("apl_heard", "apl_changed", "h")
         return attrs.evolve(super().plan(graph, constants), kernel=kernel, mute=apl, coupled=kenyon, scratch=scratch)
 
     def reference(self) -> type[ShiuAPLReference]:
