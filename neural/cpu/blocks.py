@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..kernels import AMONG_THEMSELVES, TO_ALL, UNCOUPLED
-from .delivery import sort_mail, tiles_of, wake_targets
+from .delivery import list_inputs, sort_mail, tiles_of, wake_targets
 from .layout import COUPLED, HEARD, LINE, MAX_BLOCK, NEURON, TICK, Engine, Spikes
 from .machine import atomic_read, atomic_replace, atomic_write, compiled, inlined, pointer, yield_core
 from .tiles import run_tile
@@ -136,14 +136,15 @@ def open_block(
     block.next_input, block.is_open = first + block.n_inputs, True
 
 
-@compiled
+@inlined
 def run_shard(engine: Engine, s: int) -> None:
     shard, block, cells = engine.shards[s], engine.block[0], engine.cells
     is_coupled, shard.n_fired = engine.rules.coupling != UNCOUPLED and s == COUPLED, 0
     wake_targets(engine, s)
-    tick, due, next_input = np.int64(0), block.first_due, np.int64(0)  # a plain 0 would compile all twice
+    list_inputs(engine, s)
+    tick, due = np.int64(0), block.first_due  # a plain 0 would compile all twice
     while tick < block.ticks and shard.n_awake:
-        sorted_to, due, next_input = sort_mail(engine, s, tick, due, next_input)
+        sorted_to, due = sort_mail(engine, s, tick, due)
         while tick < sorted_to:
             end, n_fired = tick + 1 if is_coupled else sorted_to, shard.n_fired
             if is_coupled:

@@ -25,7 +25,7 @@ TILE = 1 << TILE_BITS
 MAX_BLOCK = 20
 CHUNK = 4  # edges are delivered four at a time, each a word of (weight code << TILE_BITS | place in the tile)
 PADDING, MUTE, FIRST_CODE = 0, 1, 2  # weight codes: -0.0, which changes no sum; zero; the graph's
-BUCKETS = 2 * MAX_BLOCK + 8  # per tile: arrivals and input for each tick, in whole cache lines
+BUCKETS = 32  # per tile: one for each tick and two more, in whole cache lines
 SPARE = BUCKETS - 1  # a bucket that no tick uses; `wire` counts in it
 TWIN_CODES = 64  # how many weights of one source can gather twins at a time
 COUPLED = 0  # the shard of the plan's coupled cells
@@ -40,22 +40,9 @@ SHARD = np.dtype(
     }
 )
 TWINS = np.dtype([(name, np.int32) for name in ("others", "source", "code")])
-BLOCK = np.dtype(
-    [
-        (name, np.int64)
-        for name in (
-            "start",
-            "ticks",
-            "first_due",
-            "end_due",
-            "n_inputs",
-            "next_input",
-            "is_open",
-            "n_sorted",
-            "end_log",
-        )
-    ]
-)
+INPUT = np.dtype([(name, np.uint32) for name in ("tick", "slot", "next", "number")])
+_BLOCK_FIELDS = ("start", "ticks", "first_due", "end_due", "n_inputs", "next_input", "is_open", "n_sorted", "end_log")
+BLOCK = np.dtype([(name, np.int64) for name in _BLOCK_FIELDS])
 
 
 class Cells(NamedTuple):
@@ -94,12 +81,14 @@ class Wiring(NamedTuple):
 
 
 class Mail(NamedTuple):
-    """What reaches the cells in this block, sorted by (tile, tick)."""
+    """What reaches the cells in this block, by tile and then by tick."""
 
     input_keys: np.ndarray  # tick in the block << neuron_bits | neuron
     input_amounts: np.ndarray
+    inputs: np.ndarray  # [shard, link]: a linked list for each tile. All end at link 0, which is on no tick
+    next_input: np.ndarray  # per tile, a cache line apart: where its list goes on
     ends: np.ndarray  # [tile, bucket]: where in `records` each bucket ends
-    records: np.ndarray  # [record, CHUNK]: a chunk, or (slot, input number)
+    records: np.ndarray  # [record, CHUNK]: the chunks that arrive
     weights: np.ndarray  # by code
 
 
@@ -173,12 +162,11 @@ def _coded(synapses: np.ndarray) -> tuple[np.ndarray, int, np.ndarray]:
 def make_engine(layout: Layout, kernel: Any, is_driven: np.ndarray, is_silenced: np.ndarray) -> Engine:
     (n_fields, n), dtype = layout.initial.shape, layout.initial.dtype
     shards = np.zeros(len(layout.shard_cells), SHARD)
-    tiles = np.where(
-        layout.shard_cells, layout.shard_cells // TILE + 1, 0
-    )  # never full: `wire` writes one past the last
+    # The tiles are never full, since `wire` writes one past the last slot.
+    tiles = np.where(layout.shard_cells, layout.shard_cells // TILE + 1, 0)
     # A shard sorts the mail of several ticks at once, until it has this many records or more.
     enough = np.where(layout.shard_cells, 8 * layout.shard_cells + 1024, 0)
-    records = enough + layout.shard_edges + layout.shard_cells
+    records = enough + layout.shard_edges
     shards["first_slot"] = (np.cumsum(tiles) - tiles) * TILE
     shards["first_chunk"] = shards["end_chunk"] = 1 + np.cumsum(layout.shard_edges) - layout.shard_edges
     shards["first_record"], shards["full_at"] = np.cumsum(records) - records, enough
@@ -208,10 +196,13 @@ def make_engine(layout: Layout, kernel: Any, is_driven: np.ndarray, is_silenced:
     mail = Mail(
         input_keys=np.empty(most_inputs, np.uint32),
         input_amounts=np.empty(most_inputs),
+        inputs=np.empty((len(shards), most_inputs + 1), INPUT),
+        next_input=np.zeros((n_tiles, LINE), np.int64),
         ends=_aligned_zeros((n_tiles, BUCKETS), np.dtype(np.uint32)),
         records=np.empty((records.sum(), CHUNK), np.uint32),
         weights=layout.weights,
     )
+    mail.inputs["tick"][:, 0] = MAX_BLOCK
     spikes = Spikes(
         log=make_log(n, 0),
         fired=np.empty(slots * MAX_BLOCK, np.uint32),

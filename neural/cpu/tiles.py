@@ -32,18 +32,18 @@ def run_tile(engine: Engine, s: int, tile: int, first_tick: int, end_tick: int) 
     first, end = tile * TILE, min((tile + 1) * TILE, shard.first_slot + shard.n_awake)
     inbox, weights = pointer(state[rules.inbox_row], first), pointer(mail.weights, 0)
     records, amounts = pointer(mail.records, shard.first_record * CHUNK), pointer(mail.input_amounts, 0)
+    inputs, next_input = mail.inputs[s], np.uint32(mail.next_input[tile, 0])
     held, n_held, free_at = pointer(cells.held, first), cells.n_held[tile, 0], pointer(cells.free_at, 0)
     fired, n_fired = pointer(engine.spikes.fired, shard.first_slot * MAX_BLOCK), shard.n_fired
     end_of_vectors = end - end % LANES if end % LANES <= 3 else end  # so few cells are quicker one by one
 
     for k in range(first_tick, end_tick):
-        tick, ends = start + k, pointer(mail.ends, tile * BUCKETS + 2 * k)
-        first_arrival, first_input, end_input = int(ends[0]), int(ends[1]), int(ends[2])
-        if rules.input_kind == CURRENT:
-            for record in range(first_input, end_input):
-                inbox[records[record * CHUNK] - first] = amounts[records[record * CHUNK + 1]]
+        tick, ends = start + k, pointer(mail.ends, tile * BUCKETS + k)
+        while rules.input_kind == CURRENT and inputs[next_input].tick == k:
+            given = inputs[next_input]
+            inbox[given.slot - first], next_input = amounts[given.number], given.next
         if rules.arrivals_first:
-            add_arrivals(inbox, weights, records, first_arrival, first_input)
+            add_arrivals(inbox, weights, records, int(ends[0]), int(ends[1]))
 
         n_before, n_held = n_held, 0
         for h in range(n_before):
@@ -74,15 +74,15 @@ def run_tile(engine: Engine, s: int, tile: int, first_tick: int, end_tick: int) 
                     n_held += 1
 
         if not rules.arrivals_first:
-            add_arrivals(inbox, weights, records, first_arrival, first_input)
-        if rules.input_kind != CURRENT:
-            for record in range(first_input, end_input):
-                slot, amount = int(records[record * CHUNK]), amounts[records[record * CHUNK + 1]]
-                if free_at[slot] <= tick and rules.input_kind == KICK:
-                    store_cell(state, slot, kernel.kick(load_cell(state, slot, like), amount))
-                elif free_at[slot] <= tick and rules.input_kind == REQUEST and amount > 0:
-                    held[n_held] = slot
-                    n_held += 1
+            add_arrivals(inbox, weights, records, int(ends[0]), int(ends[1]))
+        while rules.input_kind != CURRENT and inputs[next_input].tick == k:
+            given = inputs[next_input]
+            slot, amount, next_input = int(given.slot), amounts[given.number], given.next
+            if free_at[slot] <= tick and rules.input_kind == KICK:
+                store_cell(state, slot, kernel.kick(load_cell(state, slot, like), amount))
+            elif free_at[slot] <= tick and rules.input_kind == REQUEST and amount > 0:
+                held[n_held] = slot
+                n_held += 1
 
         for h in range(n_stashed):
             store_cell(state, held[h], load_cell(cells.stash, s * TILE + h, like))
@@ -97,4 +97,4 @@ def run_tile(engine: Engine, s: int, tile: int, first_tick: int, end_tick: int) 
                     neuron, edge = next_in_slot(cells, engine.edges, np.int64(slot), edge)
                 fired[n_fired] = k << rules.neuron_bits | neuron
                 n_fired += 1
-    cells.n_held[tile, 0], shard.n_fired = n_held, n_fired
+    cells.n_held[tile, 0], mail.next_input[tile, 0], shard.n_fired = n_held, next_input, n_fired
