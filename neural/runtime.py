@@ -45,8 +45,8 @@ _prepared: WeakKeyDictionary[Connectome, dict[Any, Any]] = WeakKeyDictionary()
 def prepared(graph: Connectome, key: Any, make: Callable[[], T]) -> T:
     """`make()`, kept for later runtimes on this graph. Only the newest few are, since sweeps make many."""
     kept = _prepared.setdefault(graph, {})
-    value = kept.pop(key, None) or make()
-    kept[key] = value
+    value = kept.pop(key, None)
+    kept[key] = value = make() if value is None else value
     for old in list(kept)[:-8]:
         kept.pop(old, None)
     return value

@@ -9,6 +9,8 @@ Arrays are sized for the worst case, every cell firing on every tick. Pages that
 take no memory.
 """
 
+from collections import deque
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import attrs
@@ -159,7 +161,20 @@ def _coded(synapses: np.ndarray) -> tuple[np.ndarray, int, np.ndarray]:
     return codes, 0, values
 
 
-def make_engine(layout: Layout, kernel: Any, is_driven: np.ndarray, is_silenced: np.ndarray) -> Engine:
+def engine_for(
+    layout: Layout, kernel: Any, is_driven: np.ndarray, is_silenced: np.ndarray, spare: deque[Engine]
+) -> Engine:
+    """A `spare` one if it fits, since touching fresh memory can take as long as a light trial. Others are dropped."""
+    with suppress(IndexError):
+        while True:
+            old = spare.pop()
+            if old.edges is layout.edges and np.array_equal(old.cells.is_driven, is_driven):
+                old.block[:] = old.flags[:] = old.mail.next_input[:] = 0
+                return old._replace(kernel=kernel, cells=old.cells._replace(is_silenced=is_silenced))
+    return _new_engine(layout, kernel, is_driven, is_silenced)
+
+
+def _new_engine(layout: Layout, kernel: Any, is_driven: np.ndarray, is_silenced: np.ndarray) -> Engine:
     (n_fields, n), dtype = layout.initial.shape, layout.initial.dtype
     shards = np.zeros(len(layout.shard_cells), SHARD)
     # The tiles are never full, since `wire` writes one past the last slot.

@@ -1,7 +1,7 @@
 """`CpuRuntime`: the engine's Python side, which loads it, reads it out, and parks cells that have gone quiet."""
 
-import threading
 import weakref
+from collections import deque
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -12,17 +12,15 @@ from flyloop import Connectome, Events, InputError, State, usable_cores
 from ..kernels import table_with
 from ..model import Model
 from ..runtime import Runtime, prepared
-from .blocks import LEADER, OPENER, QUIT
-from .compiler import NO_INPUT, compiled_work
+from .blocks import LEADER, OPENER
+from .compiler import compiled_work
 from .fading import Fading
+from .helpers import CELLS_PER_THREAD, Helpers
 from .lanes import LANES
-from .layout import COUPLED, HEARD, MAX_BLOCK, NEURON, TICK, TILE, Layout, make_engine, make_layout, make_log
+from .layout import COUPLED, HEARD, MAX_BLOCK, NEURON, TICK, TILE, Engine, Layout, engine_for, make_layout, make_log
 
 MAX_THREADS = 64
-_CELLS_PER_THREAD = 8192  # by default; with fewer, meeting after each block takes longer than the work
 _PARK_EVERY, _LOOK_AGAIN_AFTER = 8192, 198  # ticks
-# In cell-ticks: a call that is worth sharing, and how much of such work pays for starting threads.
-_HEAVY_CALL, _WORTH_A_START = 50_000, 10_000_000
 
 
 class CpuRuntime(Runtime):
@@ -32,13 +30,11 @@ class CpuRuntime(Runtime):
         if threads is not None and threads not in range(1, MAX_THREADS + 1):
             raise InputError(f"threads must be from 1 to {MAX_THREADS}, not {threads!r}.")
         self._threads = threads
-        self._helpers: list[threading.Thread] = []
-        self._heavy_work, self._is_heavy, self._is_beside = 0, False, False
         self._built_for: State | None = None
         super().__init__(graph, model, driven=driven)
 
     def _begin(self) -> None:
-        threads = self._threads or min(usable_cores(), 4, self.graph.n_neurons // _CELLS_PER_THREAD or 1)
+        threads = self._threads or min(usable_cores(), 4, self.graph.n_neurons // CELLS_PER_THREAD or 1)
         self._threads = threads
         layout, restless = prepared(self.graph, (self._model_key, threads), self._lay_out)
         self._build(layout)
@@ -57,15 +53,16 @@ class CpuRuntime(Runtime):
             **{name: getattr(plan.kernel, name).copy() for name in (*self._shared, *plan.scratch)}
         )
         self._layout, self._built_for = layout, self._constants
-        self._engine = make_engine(layout, kernel, self._is_driven, self._is_silenced)
+        spare: deque[Engine] = prepared(self.graph, "spare engines", deque)
+        self._engine = engine_for(layout, kernel, self._is_driven, self._is_silenced, spare)
         self._work = compiled_work(self._engine)
         self._fading = Fading(layout)
         self._top_up_at, self._park_at = self.tick + self._fading.period, self.tick + _PARK_EVERY
-        self._helpers = []
-        weakref.finalize(self, _dismiss, self._engine.flags, self._helpers)
+        self._helpers = Helpers(self._engine, self._work)
+        weakref.finalize(self, _retire, self._helpers, self._engine, spare)
 
     def _load(self, state: State, refractory_ticks: np.ndarray, in_flight: Events) -> None:
-        self._send_helpers_home()
+        self._helpers.dismiss()
         if self._constants is not self._built_for or self._engine.block["is_open"].any():
             self._build(self._lay_out()[0])
         layout = self._layout
@@ -103,7 +100,7 @@ class CpuRuntime(Runtime):
     def _set_log(self, in_flight: np.ndarray) -> None:
         engine, count = self._engine, in_flight.shape[1]
         if engine.spikes.log.shape[1] < self.graph.n_neurons * MAX_BLOCK + 2 * count:
-            self._send_helpers_home()
+            self._helpers.dismiss()
             self._engine = engine._replace(spikes=engine.spikes._replace(log=make_log(self.graph.n_neurons, count)))
         self._engine.spikes.log[:, :count] = in_flight
         engine.block["end_due"], engine.block["end_log"] = 0, count
@@ -114,12 +111,9 @@ class CpuRuntime(Runtime):
 
     def advance_beside(self, tick: int, other_work: Callable[[], None]) -> Events:
         """`advance_to(tick)`, on which the helpers start while this thread does `other_work`, such as a body."""
-        self._is_beside = True
-        if (
-            self._is_heavy
-            and self.tick < tick <= min(self.horizon, self._top_up_at)
-            and not (self._traces or self.model.may_diverge)
-        ):
+        self._helpers.is_beside = True
+        is_one_run = self.tick < tick <= min(self.horizon, self._top_up_at) and not self._traces
+        if self._helpers.is_heavy and is_one_run and not self.model.may_diverge:
             inputs = self._pending
             self._work(self._engine, OPENER, self.tick, tick, inputs.ticks, inputs.neurons, inputs.amounts)
         try:
@@ -134,8 +128,8 @@ class CpuRuntime(Runtime):
         if stop > self._top_up_at:
             stop = self._top_up_at
         if self._threads != 1:
-            self._call_helpers(stop - self.tick)
-            if not self._is_heavy:
+            self._helpers.consider(self._engine, stop - self.tick)
+            if not self._helpers.is_heavy:
                 stop = min(stop, self.tick + _LOOK_AGAIN_AFTER)
         engine = self._engine
         self.tick, first, end = self._work(
@@ -146,28 +140,6 @@ class CpuRuntime(Runtime):
         if self.tick < stop:
             self._set_log(self._log_in_flight())
         return spikes
-
-    def _call_helpers(self, ticks: int) -> None:
-        """Start the other threads once there has been enough heavy work. They leave when it pauses."""
-        awake = self._n_awake.item(COUPLED) + self._n_awake.item(1) * (len(self._n_awake) - 1)
-        cell_ticks = ticks * awake
-        # Beside other work even a light block gains. Alone, it must outweigh the threads' meeting after it.
-        self._is_heavy = cell_ticks >= _HEAVY_CALL and (self._is_beside or awake >= _CELLS_PER_THREAD)
-        if self._is_heavy:
-            self._heavy_work += cell_ticks
-        if self._heavy_work >= _WORTH_A_START:
-            self._heavy_work = 0
-            if not any(helper.is_alive() for helper in self._helpers):
-                self._engine.flags[QUIT] = 0
-                self._helpers[:] = [
-                    threading.Thread(target=self._work, args=(self._engine, k, 0, 0, *NO_INPUT), daemon=True)
-                    for k in range(1, len(self._n_awake) - 1)
-                ]
-                for helper in self._helpers:
-                    helper.start()
-
-    def _send_helpers_home(self) -> None:
-        _dismiss(self._engine.flags, self._helpers)
 
     def _awake(self, first_shard: int = COUPLED) -> list[slice]:
         shards = self._engine.shards[first_shard:]
@@ -186,7 +158,7 @@ class CpuRuntime(Runtime):
                 resting[slots] = _is_at_rest(self._layout, cells.state[:, slots], self._fading) & is_free
             # Parking moves cells, so every source must be wired again. That pays only for many at once.
             if 4 * np.count_nonzero(resting) > self._n_awake[COUPLED + 1 :].sum() + LANES:
-                self._send_helpers_home()  # they hold the old table
+                self._helpers.dismiss()
                 neurons, slots_of_neurons = self._slotted()
                 self._wake(
                     self._by_neuron(len(cells.state)), neurons[~resting[slots_of_neurons]], self._refractory_ticks()
@@ -241,7 +213,6 @@ def _is_at_rest(layout: Layout, table: np.ndarray, fading: Fading | None) -> np.
     return resting
 
 
-def _dismiss(flags: np.ndarray, helpers: list[threading.Thread]) -> None:
-    flags[QUIT] = 1
-    for helper in helpers:
-        helper.join()
+def _retire(helpers: Helpers, engine: Engine, spare: deque[Engine]) -> None:
+    helpers.dismiss()
+    spare.append(engine)

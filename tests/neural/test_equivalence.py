@@ -6,8 +6,7 @@ import itertools
 import numpy as np
 import pytest
 from flyloop.neural import ContractLIF, CpuRuntime, OrderedLIF, ReferenceRuntime, ResonateAndFire, ShiuAPL, ShiuLIF
-from flyloop.neural.cpu import fading
-from flyloop.neural.cpu import runtime as cpu
+from flyloop.neural.cpu import fading, helpers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -128,7 +127,7 @@ def test_decay_without_subnormals_rounds_like_the_hardware(dtype, seed, factor):
 
 @pytest.mark.parametrize("kind", ["shiu", "apl", "options"])
 def test_many_tiles_on_any_number_of_threads(kind, monkeypatch):
-    monkeypatch.setattr(cpu, "_WORTH_A_START", 1)
+    monkeypatch.setattr(helpers, "_WORTH_A_START", 1)
     random, n = np.random.default_rng(2), 9000
     graph, driven = random_graph(random, n, 150_000, -50, 70), np.arange(0, n, 7)
     model = {
@@ -165,6 +164,23 @@ def test_every_cell_firing_on_every_tick(delay):
     assert len(spikes[0]) == 260 * n
     assert spikes[0] == spikes[1]
     assert_same(*brains)
+
+
+@pytest.mark.parametrize("kind", MODELS)
+def test_a_runtime_that_takes_over_an_earlier_ones_memory_starts_clean(kind):
+    random = np.random.default_rng(5)
+    graph, driven = random_graph(random, 150, 3000), np.arange(0, 150, 4)
+    model, memories = random_model(kind, random, 150), []
+    for stop in (301, 40, 150):
+        inputs = random_inputs(random, driven, 0, stop + 30, 600)
+        reference, fast = (runtime(graph, model, driven=driven) for runtime in (ReferenceRuntime, CpuRuntime))
+        reference.schedule_inputs(inputs, stop + 30), fast.schedule_inputs(inputs, stop + 30)
+        assert fast.advance_to(stop) == reference.advance_to(stop)
+        assert state_digest(fast) == state_digest(reference)
+        fast.silence(driven)
+        memories.append(fast._engine.cells.state)
+        del fast
+    assert memories[0] is memories[1] is memories[2]
 
 
 def test_going_back_to_when_fewer_tiles_were_awake():
