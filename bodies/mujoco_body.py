@@ -1,7 +1,9 @@
 """Any MuJoCo model as a body."""
 
 import hashlib
+import math
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,18 +13,22 @@ import numpy as np
 
 from flyloop import (
     BodySpec,
+    Duration,
+    FlyloopError,
     InputError,
     MissingFileError,
     Signal,
+    UsualPeriod,
     blame,
     cache_folder,
     description,
+    format_ticks,
     replacing,
     unknown,
     user_path,
 )
 
-from .physics import Physics, model_bytes
+from .physics import Physics, model_bytes, timestep_ticks
 
 _JOINT_SIZES = {"mjJNT_FREE": (7, 6), "mjJNT_BALL": (4, 3)}  # of position and velocity; others have one each
 
@@ -60,13 +66,22 @@ class MujocoBody(BodySpec):
     model: Any = attrs.field(converter=_model_file)
     keyframe: str | None = None  # to start from
 
-    def build(self, seed: int) -> "Mechanism":
+    def __attrs_post_init__(self) -> None:
+        if isinstance(self.period, UsualPeriod):
+            with suppress(FlyloopError):  # `build` says what is wrong with the file
+                period = math.lcm(Duration("1ms"), timestep_ticks(self._compiled()).numerator)
+                if period <= Duration("1s"):
+                    object.__setattr__(self, "period", UsualPeriod(format_ticks(period)))
+
+    def _compiled(self) -> mujoco.MjModel:
         if not self.model.is_file():
             raise MissingFileError(f"model: there is no file {self.model}.")
         load = mujoco.MjModel.from_binary_path if self.model.suffix == ".mjb" else mujoco.MjModel.from_xml_path
         with blame(f"model: {self.model.name}"):
-            model = _loaded(load, str(self.model))
-        return Mechanism(model, self)
+            return _loaded(load, str(self.model))
+
+    def build(self, seed: int) -> "Mechanism":
+        return Mechanism(self._compiled(), self)
 
 
 class Mechanism(Physics):

@@ -21,7 +21,7 @@ class Physics:
     def __init__(self, model: mujoco.MjModel, period: int):
         self.model, self.data = model, mujoco.MjData(model)
         self.signals: dict[str, Signal] = {}
-        self.tick, self._period, self._steps = 0, int(period), _steps_per_period(model.opt.timestep, period)
+        self.tick, self._period, self._steps = 0, int(period), _steps_per_period(model, period)
         self._readers: dict[str, Callable[[], Any]] = {}
         self._solved_at: int | None = None
         self._warnings = self.data.warning.number
@@ -123,14 +123,19 @@ def _ignore(message: str) -> None:
     pass
 
 
-def _steps_per_period(timestep_s: float, period: int) -> int:
-    timestep = Fraction(timestep_s).limit_denominator(10**9) * TICKS_PER_S
+def timestep_ticks(model: mujoco.MjModel) -> Fraction:
+    """Its numerator is the shortest time that is whole in both ticks and timesteps."""
+    timestep = Fraction(model.opt.timestep).limit_denominator(10**9) * TICKS_PER_S
     if timestep <= 0:
-        raise InputError(f"the model's timestep must be positive, not {timestep_s}.")
-    if (period / timestep).denominator != 1:
-        least = timestep.numerator  # the shortest time that is whole in both ticks and timesteps
+        raise InputError(f"the model's timestep must be positive, not {model.opt.timestep}.")
+    return timestep
+
+
+def _steps_per_period(model: mujoco.MjModel, period: int) -> int:
+    steps, least = period / timestep_ticks(model), timestep_ticks(model).numerator
+    if steps.denominator != 1:
         raise InputError(
-            f"period: {format_ticks(period)} is no multiple of the model's timestep, {timestep_s * 1e3:g}ms. "
+            f"period: {format_ticks(period)} is no multiple of the model's timestep, {model.opt.timestep * 1e3:g}ms. "
             f"The nearest that would do is {format_ticks(max(1, round(period / least)) * least)}."
         )
-    return int(period / timestep)
+    return int(steps)

@@ -147,9 +147,8 @@ class Walker(Physics):
     def _above_ground(self, forward_mm: float, left_mm: float) -> tuple[float, float]:
         heading, forward_mm = self._heading(), forward_mm + self._anatomy.origin_mm[0]
         cos, sin = math.cos(heading), math.sin(heading)
-        return self._qpos.item(0) + forward_mm * cos - left_mm * sin, self._qpos.item(
-            1
-        ) + forward_mm * sin + left_mm * cos
+        x, y = self._qpos[:2].tolist()
+        return x + forward_mm * cos - left_mm * sin, y + forward_mm * sin + left_mm * cos
 
     def _see(self, eye: Eye) -> np.ndarray:
         if self._posed_at != self.tick:  # poses are no part of the state, and the next step works them out anew

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from flyloop import (
-    ID_COLUMNS,
     TICK_S,
     Context,
     DecoderSpec,
@@ -16,11 +15,11 @@ from flyloop import (
     Positive,
     Selection,
     State,
-    blame,
     description,
     digest,
-    read_table,
 )
+
+from .links import read_links, summed
 
 
 class Filter:
@@ -117,17 +116,10 @@ class LinearDecoder(Bounded):
     tau_ms: Positive = 50.0
 
     def build(self, context: Context) -> Levels:
-        table = read_table(
-            self.file, {"neuron": ID_COLUMNS, "command": ("command", "actuator"), "weight": ("weight", "gain")}
-        )
-        ids, names = table.integers("neuron"), table.text("command")
-        if not len(ids):
-            raise InputError(f"{self.file} has no rows.")
-        with blame(str(self.file)):
-            cells = context.graph.indices_of(ids, table.rows)
-        commands, rows = np.unique(names, return_inverse=True)
-        (keep, size), weights = low_pass(self.period, self.tau_ms), np.zeros((len(commands), context.graph.n_neurons))
-        np.add.at(weights, (rows, cells), table.numbers("weight") * size)
-        decoder = Levels(self, commands.tolist(), weights, keep, cells)
+        keep, size = low_pass(self.period, self.tau_ms)
+        commands, sources, given = summed(read_links(self.file), context.graph, size)
+        weights = np.zeros((len(commands), context.graph.n_neurons))
+        weights[:, sources] = given
+        decoder = Levels(self, commands.tolist(), weights, keep, sources)
         vars(decoder)["provenance"] = {"weights": digest({"weights": weights, "commands": commands})}
         return decoder

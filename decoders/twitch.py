@@ -4,21 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from flyloop import (
-    ID_COLUMNS,
-    TICK_S,
-    Context,
-    DecoderSpec,
-    Events,
-    InputError,
-    Positive,
-    State,
-    blame,
-    description,
-    digest,
-    read_table,
-    unknown,
-)
+from flyloop import TICK_S, Context, DecoderSpec, Events, Positive, State, Table, description, digest, unknown
+
+from .links import read_links, summed
 
 EVIDENCE = ("measured", "engineered", "unmapped")
 
@@ -34,50 +22,43 @@ class TwitchDecoder(DecoderSpec):
         return Twitches(self, context)
 
 
+def _evidence(table: Table) -> list[tuple[str, str]]:
+    """What each link rests on, and the link in words."""
+    kinds, links = [kind.casefold() for kind in table.text("evidence")], []
+    citations = table.text("citation") if "citation" in table.headings else [""] * len(kinds)
+    for k, (cell, actuator) in enumerate(zip(table.integers("neuron"), table.text("command"), strict=True)):
+        if kinds[k] not in EVIDENCE:
+            raise table.error(k, str(unknown("evidence", kinds[k], EVIDENCE)))
+        if kinds[k] == "unmapped":
+            raise table.error(k, f"the neuron {cell} is unmapped, so it drives nothing. Map it or remove the row.")
+        if kinds[k] == "measured" and not citations[k]:
+            raise table.error(k, f"the link from {cell} to {actuator} is measured, so it needs a citation.")
+        links.append((kinds[k], f"{cell} → {actuator} {citations[k]}".strip()))
+    return links
+
+
 class Twitches:
     def __init__(self, spec: TwitchDecoder, context: Context):
-        columns = {"neuron": ID_COLUMNS} | {name: (name,) for name in ("actuator", "gain", "evidence", "citation")}
-        table = read_table(spec.motor_map, columns, optional=("citation",))
-        ids, actuators, evidence = (
-            table.integers("neuron"),
-            table.text("actuator"),
-            list(map(str.casefold, table.text("evidence"))),
-        )
-        if not len(ids):
-            raise InputError(f"{spec.motor_map} has no rows.")
-        citations = table.text("citation") if "citation" in table.headings else [""] * len(ids)
-        for k, kind in enumerate(evidence):
-            if kind not in EVIDENCE:
-                raise table.error(k, str(unknown("evidence", kind, EVIDENCE)))
-            if kind == "unmapped":
-                raise table.error(
-                    k, f"the neuron {ids[k]} is unmapped, so it drives nothing. Map it or remove the row."
-                )
-            if kind == "measured" and not citations[k]:
-                raise table.error(k, f"the link from {ids[k]} to {actuators[k]} is measured, so it needs a citation.")
-        with blame(str(spec.motor_map)):
-            cells = context.graph.indices_of(ids, table.rows)
-        names, rows = np.unique(actuators, return_inverse=True)
-        self.commands, (self.sources, places) = names.tolist(), np.unique(cells, return_inverse=True)
-        self._gains = np.zeros((len(self.sources), len(names)))
-        np.add.at(self._gains, (places, rows), table.numbers("gain"))
+        table = read_links(spec.motor_map, more=("evidence",), optional=("citation",))
+        self.evidence = _evidence(table)
+        actuators, self.sources, gains = summed(table, context.graph)
+        self.commands, self._gains = actuators.tolist(), gains.T.copy()
         self._place_of = np.full(context.graph.n_neurons, -1)
         self._place_of[self.sources] = np.arange(len(self.sources))
-        self.provenance = {"motor map": digest({"gains": self._gains, "actuators": names})}
-        self.evidence = [(evidence[k], f"{ids[k]} → {actuators[k]} {citations[k]}".strip()) for k in range(len(ids))]
-        self._tau_ticks, self._period, self._latency = spec.tau_ms * 1e-3 / TICK_S, spec.period, spec.latency
-        self._rising, self._force = np.zeros((2, len(names)))
+        self.provenance = {"motor map": digest({"gains": self._gains, "actuators": actuators})}
+        self._tau_ticks, self._latency = spec.tau_ms * 1e-3 / TICK_S, spec.latency
+        self._step = spec.period / self._tau_ticks
+        self._keep, (self._rising, self._force) = np.exp(-self._step), np.zeros((2, len(actuators)))
 
     def decode(self, spikes: Events, tick: int) -> list[float]:
         """The exact solution, so a twitch is timed from its spike and not from the end of the period."""
-        step = self._period / self._tau_ticks
-        self._force = (self._force + step * self._rising) * np.exp(-step)
-        self._rising = self._rising * np.exp(-step)
-        places = self._place_of[spikes.neurons]
-        for k in np.flatnonzero(places >= 0):
-            age = (tick - self._latency - spikes.ticks[k]) / self._tau_ticks
-            added = self._gains[places[k]] * np.exp(1 - age)
-            self._rising, self._force = self._rising + added, self._force + age * added
+        self._force, self._rising = (self._force + self._step * self._rising) * self._keep, self._rising * self._keep
+        places = self._place_of.take(spikes.neurons)
+        if len(own := (places >= 0).nonzero()[0]):
+            ages = (tick - self._latency - spikes.ticks.take(own)[:, None]) / self._tau_ticks
+            added = self._gains.take(places.take(own), 0) * np.exp(1 - ages)
+            self._rising += np.add.reduce(added)
+            self._force += np.add.reduce(ages * added)
         return self._force.tolist()
 
     def get_state(self) -> State:

@@ -29,11 +29,12 @@ class Currents(Stateless):
     def __init__(self, spec: CurrentEncoder, targets: np.ndarray):
         self.targets, self._spec = targets, spec
         self._gains = np.linspace(spec.gain, spec.gain if spec.last_gain is None else spec.last_gain, len(targets))
-        self._offsets, self._places = np.divmod(np.arange(spec.period * len(targets)), len(targets))
+        self._offsets = np.arange(spec.period).repeat(len(targets))
 
     def encode(self, observe: Observe, start: int, stop: int) -> Events:
         value = finite(observe, self._spec.signal)
         if isinstance(value, float) and value == 0 == self._spec.offset:
             return Events()
         currents = self._spec.offset + self._gains * value
-        return Events(start + self._offsets, self.targets[self._places], currents[self._places])
+        each_tick = (row[None].repeat(stop - start, 0).ravel() for row in (self.targets, currents))
+        return Events(start + self._offsets, *each_tick)

@@ -7,9 +7,20 @@ from pathlib import Path
 
 import numpy as np
 
-from flyloop import DOOR, Context, EncoderSpec, InputError, MissingFileError, Selection, description, digest, unknown
+from flyloop import (
+    DOOR,
+    Context,
+    EncoderSpec,
+    InputError,
+    MissingFileError,
+    RateHz,
+    Selection,
+    description,
+    digest,
+    unknown,
+)
 
-from .rate import RateHz, Rates, require_one_or_each
+from .rate import Rates, require_one_or_each
 
 
 def odour_responses(odour: str, folder: Path | None = None) -> dict[str, float]:

@@ -1,12 +1,11 @@
 """Encoders that turn a signal into Poisson rates through a fixed curve."""
 
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 
 from flyloop import (
-    MAX_RATE_HZ,
     Context,
     DivergedError,
     EncoderSpec,
@@ -14,12 +13,11 @@ from flyloop import (
     InputError,
     Observe,
     Positive,
+    RateHz,
     Selection,
     Stateless,
     description,
 )
-
-RateHz = Annotated[float, "from 0 to 10000, one event a tick", lambda value: 0 <= value <= MAX_RATE_HZ]
 
 
 class Rates(Stateless):

@@ -14,13 +14,13 @@ from flyloop import (
     NonNegative,
     Observe,
     Positive,
+    RateHz,
     Selection,
     State,
     Stateless,
+    UsualPeriod,
     description,
 )
-
-from .rate import RateHz
 
 
 @description
@@ -29,7 +29,7 @@ class EyesEncoder(EncoderSpec):
     eyes: tuple[str, str] = ("eye_left", "eye_right")
     dark_below: Positive = 0.25
     max_hz: RateHz = 150.0
-    period: Duration = Duration("10ms")
+    period: Duration = UsualPeriod("10ms")
 
 
 class BothSides(Stateless):

@@ -2,9 +2,12 @@ from .activation import Activation as Activation
 from .activation import Drive as Drive
 from .activation import activate as activate
 from .clock import LAST_TICK as LAST_TICK
+from .clock import MAX_RATE_HZ as MAX_RATE_HZ
 from .clock import TICK_S as TICK_S
 from .clock import TICKS_PER_S as TICKS_PER_S
 from .clock import Duration as Duration
+from .clock import UsualPeriod as UsualPeriod
+from .clock import as_tick as as_tick
 from .clock import format_ticks as format_ticks
 from .clock import require_multiple as require_multiple
 from .connectomes.datasets import DOOR as DOOR
@@ -18,6 +21,7 @@ from .connectomes.graph import Connectome as Connectome
 from .connectomes.loading import load_connectome as load_connectome
 from .connectomes.selection import Selection as Selection
 from .connectomes.tables import ID_COLUMNS as ID_COLUMNS
+from .connectomes.tables import Table as Table
 from .connectomes.tables import read_table as read_table
 from .env import LoopEnv as LoopEnv
 from .errors import DivergedError as DivergedError
@@ -39,6 +43,7 @@ from .fields import Count as Count
 from .fields import NonNegative as NonNegative
 from .fields import Plugin as Plugin
 from .fields import Positive as Positive
+from .fields import RateHz as RateHz
 from .fields import Seed as Seed
 from .fields import description as description
 from .fields import unstructure as unstructure
@@ -53,7 +58,6 @@ from .measures import Measure as Measure
 from .measures import Window as Window
 from .paths import cache_folder as cache_folder
 from .paths import user_path as user_path
-from .poisson import MAX_RATE_HZ as MAX_RATE_HZ
 from .poisson import PoissonSource as PoissonSource
 from .poisson import derive_seed as derive_seed
 from .ports import Backend as Backend

@@ -4,16 +4,16 @@ import tempfile
 import weakref
 from pathlib import Path
 from shutil import rmtree
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import attrs
 import numpy as np
 
-from .clock import TICKS_PER_S, Duration
+from .clock import Duration
 from .connectomes.graph import Connectome
 from .connectomes.selection import Selection, SelectionLike
 from .errors import InputError
-from .fields import Count, NonNegative, description
+from .fields import Count, RateHz, description
 from .measures import Window
 from .study import Study
 
@@ -28,15 +28,13 @@ class Drive:
     """Poisson input from `onset` to `offset`. With `pulse`, only for that long at the start of each `pulse_every`."""
 
     cells: Selection
-    rate_hz: NonNegative = 150.0
+    rate_hz: RateHz = 150.0
     onset: Duration = Duration("0s")
     offset: Duration | None = None
     pulse: Duration | None = None
     pulse_every: Duration | None = None
 
     def __attrs_post_init__(self) -> None:
-        if self.rate_hz > TICKS_PER_S:
-            raise InputError(f"rate_hz: must be at most {TICKS_PER_S}, one event a tick.")
         if self.offset is not None and self.offset <= self.onset:
             raise InputError("offset: must be after onset.")
         if (self.pulse, self.pulse_every) != (None, None) and not 0 < (self.pulse or 0) <= (self.pulse_every or 0):
@@ -70,6 +68,9 @@ class Activation(Study):
                 raise InputError(f"windows: {name}: reaches past the end, {self.duration}.")
         if signals := [name for name, measure in self.measures.items() if measure.signal]:
             raise InputError(f"measures: {signals[0]}: without a body there are no signals. Give cells.")
+
+    def with_silenced(self, cells: SelectionLike) -> Self:
+        return self.with_settings({"silence": (*self.silence, cells)})
 
 
 def activate(

@@ -1,5 +1,6 @@
 """Time is a count of 0.1 ms ticks. Durations are converted to it once, exactly."""
 
+import operator
 import re
 from decimal import Decimal
 from fractions import Fraction
@@ -9,6 +10,7 @@ from .errors import InputError
 
 TICKS_PER_S = 10_000
 TICK_S = 1e-4
+MAX_RATE_HZ = float(TICKS_PER_S)  # one event a tick
 LAST_TICK = 2**36 - 1  # 79 simulated days; leaves room for a tick and a neuron in one int64
 
 _TICKS_PER_UNIT: dict[str, Fraction | int] = {
@@ -51,6 +53,17 @@ class Duration(int):
 
     def __repr__(self) -> str:
         return repr(str(self))
+
+
+class UsualPeriod(Duration):
+    """A period that the user did not state, and which may so be lengthened to fit a physics timestep."""
+
+
+def as_tick(tick: int) -> int:
+    try:
+        return operator.index(tick)
+    except TypeError:
+        raise InputError(f"a tick is a whole number, not {tick!r}. Duration('1s') converts text.") from None
 
 
 def format_ticks(ticks: int) -> str:

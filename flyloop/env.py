@@ -8,85 +8,15 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Box
 
+from .agent import AgentCommands, AgentInput, Bounds
 from .clock import TICK_S, TICKS_PER_S, Duration
-from .connectomes.selection import Selection, SelectionLike
-from .errors import DivergedError, InputError, UnavailableError, blame, needs_extra, unknown
-from .events import Events
+from .connectomes.selection import SelectionLike
+from .errors import DivergedError, InputError, UnavailableError, blame, unknown
 from .experiment import Experiment
-from .fields import Positive, description
 from .loop import Loop
-from .ports import Context, DecoderSpec, EncoderSpec, Observe, Stateless
+from .screen import Screen
 
 AGENT = "agent"
-Bounds = tuple[float, float]
-
-
-@description
-class AgentInput(EncoderSpec):
-    """The agent's action, as a Poisson rate for each group of cells."""
-
-    is_sense = False
-
-    groups: dict[str, Selection]
-    max_rate_hz: Positive
-
-    def build(self, context: Context) -> "Stimulator":
-        groups = [context.select(cells) for cells in self.groups.values()]
-        if self.max_rate_hz * np.bincount(np.concatenate(groups)).max() > TICKS_PER_S:
-            raise InputError(f"max_rate_hz: no cell can get more than {TICKS_PER_S} Hz, from all its groups together.")
-        return Stimulator(context, groups, self.max_rate_hz)
-
-
-class Stimulator(Stateless):
-    """`action` is set before every period, so it is no state."""
-
-    def __init__(self, context: Context, groups: list[np.ndarray], max_rate_hz: float):
-        self.targets, self.action = np.unique(np.concatenate(groups)), np.zeros(len(groups))
-        self._rates_hz = max_rate_hz * np.column_stack([np.isin(self.targets, cells) for cells in groups])
-        self._source = context.poisson(self.targets)
-
-    def encode(self, observe: Observe, start: int, stop: int) -> Events:
-        return self._source.events(self._rates_hz @ self.action, start, stop)
-
-
-@description
-class AgentCommands(DecoderSpec):
-    """The agent's action, as commands."""
-
-    ranges: dict[str, tuple[float, float]]
-
-    def build(self, context: Context) -> "Commander":
-        return Commander(self.ranges)
-
-
-class Commander(Stateless):
-    def __init__(self, ranges: Mapping[str, Bounds]):
-        self.commands, self.sources, self.action = list(ranges), np.zeros(0, np.int64), np.zeros(len(ranges))
-        self._ranges = list(ranges.values())
-
-    def decode(self, spikes: Events, tick: int) -> list[float]:
-        return [
-            (low + high + value * (high - low)) / 2
-            for value, (low, high) in zip(self.action.tolist(), self._ranges, strict=True)
-        ]
-
-
-class Window:
-    def __init__(self, frames_per_s: float):
-        with needs_extra("video"):
-            import pygame
-        pygame.display.init()
-        self._pygame, self._clock, self._frames_per_s = pygame, pygame.time.Clock(), frames_per_s
-
-    def show(self, picture: np.ndarray) -> None:
-        display, surface = self._pygame.display, self._pygame.surfarray.make_surface(picture.swapaxes(0, 1))
-        (display.get_surface() or display.set_mode(surface.get_size())).blit(surface, (0, 0))
-        self._pygame.event.pump()
-        display.flip()
-        self._clock.tick(self._frames_per_s)
-
-    def close(self) -> None:
-        self._pygame.display.quit()
 
 
 class LoopEnv(gymnasium.Env):
@@ -147,7 +77,7 @@ class LoopEnv(gymnasium.Env):
         self._period, self._reward, self._terminated = int(Duration(period)), reward, terminated
         self.metadata = self.metadata | {"render_fps": TICKS_PER_S / self._period}
         self._n_stimuli, self._refusal = len(stimulate or ()), "call reset before the first step."
-        self._window: Window | None = None
+        self._screen: Screen | None = None
         lows = np.array([0] * self._n_stimuli + [-1] * len(command or ()), np.float32)
         self.action_space = Box(lows, np.ones_like(lows))
         self._action_lows = lows.tolist()
@@ -241,14 +171,14 @@ class LoopEnv(gymnasium.Env):
         picture = self.loop.body.render()  # type: ignore[attr-defined]
         if self.render_mode == "rgb_array":
             return picture
-        self._window = self._window or Window(self.metadata["render_fps"])
-        self._window.show(picture)
+        self._screen = self._screen or Screen(self.metadata["render_fps"])
+        self._screen.show(picture)
         return None
 
     def close(self) -> None:
-        if self._window:
-            self._window.close()
-        self._window = None
+        if self._screen:
+            self._screen.close()
+        self._screen = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_window": None}
+        return vars(self) | {"_screen": None}

@@ -1,6 +1,6 @@
 """Spikes and input, as parallel arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -49,6 +49,13 @@ class Events:
         """Those in [start, stop), in the same order."""
         return self[(self.ticks >= start) & (self.ticks < stop)]
 
+    def parts_from(self, other: "Events") -> int | None:
+        """The first tick on which two spike trains, each by (tick, neuron), differ. None if they are the same."""
+        n = min(len(self), len(other))
+        differing = np.flatnonzero((self.ticks[:n] != other.ticks[:n]) | (self.neurons[:n] != other.neurons[:n]))
+        at = differing[0] if len(differing) else n
+        return min((int(each.ticks[at]) for each in (self, other) if at < len(each)), default=None)
+
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Detached arrays, which `Events(**arrays)` reads back."""
         amounts = self.amounts_or_ones()
@@ -77,6 +84,11 @@ def as_integers(values: ArrayLike, what: str) -> np.ndarray:
     if array.size and array.dtype.kind not in "iu" and not whole:
         raise InputError(f"{what} must be whole numbers, not {array.dtype} such as {array[0]}.")
     return array.astype(_INT64)
+
+
+def all_of(groups: Iterable[np.ndarray]) -> np.ndarray:
+    """The cells of any of these groups, of which there may be none, without repeats and ascending."""
+    return np.unique(np.concatenate([np.zeros(0, np.int64), *groups]))
 
 
 def as_cells(cells: ArrayLike, n_neurons: int, what: str) -> np.ndarray:

@@ -1,13 +1,13 @@
 """The description of a closed loop."""
 
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 
 import attrs
 
-from .clock import Duration, require_multiple
-from .connectomes.selection import Selection
+from .clock import Duration, UsualPeriod, format_ticks, next_multiple, require_multiple
+from .connectomes.selection import Selection, SelectionLike
 from .errors import InputError, blame
-from .fields import description
+from .fields import description, keys_of
 from .interventions import Intervention
 from .ports import BodySpec, DecoderSpec, EncoderSpec
 from .schedule import Schedule
@@ -55,6 +55,9 @@ class Experiment(Study):
         super().__attrs_post_init__()
         with blame("body: period"):
             require_multiple(self.body.period, 1, "the tick")
+        for field in ("encoders", "decoders") if isinstance(self.body.period, UsualPeriod) else ():
+            parts = {name: _fitted(spec, self.body.period) for name, spec in getattr(self, field).items()}
+            object.__setattr__(self, field, parts)
         periods = {f"encoders: {name}: period": spec.period for name, spec in self.encoders.items()}
         periods |= {f"decoders: {name}: period": spec.period for name, spec in self.decoders.items()}
         for field, period in (periods | {"record: period": self.record.period}).items():
@@ -73,6 +76,10 @@ class Experiment(Study):
         if self.checkpoint_every == 0:
             raise InputError("checkpoint_every: must be longer than zero.")
 
+    def with_silenced(self, cells: SelectionLike) -> Self:
+        silence = {"kind": "silence", "at": "0s", "cells": cells}
+        return self.with_settings({"interventions": (silence, *self.interventions)})
+
     @property
     def schedule(self) -> Schedule:
         return Schedule.of(self)
@@ -81,3 +88,11 @@ class Experiment(Study):
         from .loop import Loop
 
         return Loop(self)
+
+
+def _fitted(spec: Any, body_period: int) -> Any:
+    """With a period that was not stated as the next multiple of the body's."""
+    if not isinstance(spec.period, UsualPeriod):
+        return spec
+    period = next_multiple(keys_of(type(spec))["period"].default, body_period)
+    return spec if period == spec.period else attrs.evolve(spec, period=UsualPeriod(format_ticks(period)))

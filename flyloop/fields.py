@@ -13,7 +13,7 @@ import attrs
 import cattrs
 import numpy as np
 
-from .clock import Duration
+from .clock import MAX_RATE_HZ, Duration
 from .connectomes.selection import Selection
 from .errors import InputError, UnavailableError, blame, unknown
 from .paths import user_path
@@ -22,6 +22,7 @@ T = TypeVar("T")
 
 Positive = Annotated[float, "above zero", lambda value: value > 0]
 NonNegative = Annotated[float, "zero or more", lambda value: value >= 0]
+RateHz = Annotated[float, "from 0 to 10000, one event a tick", lambda value: 0 <= value <= MAX_RATE_HZ]
 Count = Annotated[int, "one or more", lambda value: value >= 1]
 Seed = Annotated[int, "zero or more", lambda value: value >= 0]
 
@@ -192,7 +193,7 @@ def _strict_converter() -> cattrs.Converter:
     register(bool, lambda value, _: _require(isinstance(value, bool), "true or false", value))
     register(str, lambda value, _: _require(isinstance(value, str), "text", value))
     register(Path, lambda value, _: user_path(_require(isinstance(value, str | Path), "a path", value)))
-    register(Duration, lambda value, _: Duration(value))
+    register(Duration, lambda value, _: value if isinstance(value, Duration) else Duration(value))
     register(Selection, lambda value, _: Selection.of(value))
     converter.register_unstructure_hook_func(_is_table, _plain_table)
     converter.register_unstructure_hook(Duration, str)

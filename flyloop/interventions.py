@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 import attrs
 import numpy as np
 
-from .clock import TICKS_PER_S, Duration, require_multiple
+from .clock import Duration, require_multiple
 from .connectomes.selection import Selection
 from .errors import InputError, blame, unknown
-from .fields import NonNegative, Plugin, description
+from .fields import Plugin, RateHz, description
 
 if TYPE_CHECKING:
     from .experiment import Experiment
@@ -58,11 +58,9 @@ class Activate(Intervention):
     """Poisson input to cells, which must be an encoder's targets or `stimulable`."""
 
     cells: Selection
-    rate_hz: NonNegative
+    rate_hz: RateHz
 
     def check(self, experiment: "Experiment") -> None:
-        if self.rate_hz > TICKS_PER_S:
-            raise InputError(f"rate_hz: must be at most {TICKS_PER_S}, one event a tick.")
         if experiment.model.input_kind == "current":
             raise InputError(f"activate gives spikes, but {experiment.model.semantics} takes currents.")
 

@@ -1,8 +1,8 @@
 """The scheduler. It batches up to each boundary and never past one."""
 
 import json
-import operator
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,9 @@ import numpy as np
 
 from . import controls
 from .channels import NO_EVENTS, Channel, Readout, Sense
-from .clock import LAST_TICK, next_multiple
+from .clock import LAST_TICK, as_tick, next_multiple
 from .errors import FlyloopError, InputError, UnavailableError, blame, unknown
-from .events import Events
+from .events import Events, all_of
 from .experiment import Experiment
 from .identity import check_same, identity_of
 from .interventions import Effects, Intervention, Push
@@ -29,7 +29,7 @@ class Loop:
 
     def __init__(self, experiment: Experiment):
         self.experiment, self.schedule, self.graph = experiment, experiment.schedule, experiment.graph
-        self.tick = self._boundary = self._horizon = self._body_periods = 0
+        self.tick = self._boundary = self._horizon = 0
         self._body_period, self._changes = self.schedule.body_period, list[int]()  # when interventions start or end
         with blame("body"):
             self.body = experiment.body.build(experiment.seed)
@@ -40,9 +40,7 @@ class Loop:
             self._readouts.append(self._readout(name))
         with blame("stimulable"):
             stimulable = [self.graph.select(cells) for cells in experiment.stimulable]
-        self.driven = np.unique(
-            np.concatenate([NO_EVENTS.neurons, *(e.targets for e in self.encoders.values()), *stimulable])
-        )
+        self.driven = all_of([*(encoder.targets for encoder in self.encoders.values()), *stimulable])
         self.brain: Backend = controls.make_brain(self)
         self.donor = controls.rewire_senses(self, self._senses)
         self.heard = NO_EVENTS  # the last call's spikes, less those fired while silenced
@@ -76,8 +74,7 @@ class Loop:
             if self.tick == self._boundary:
                 self._exchange()
             stop = min(tick, self._boundary)
-            self._body_periods = stop // self._body_period - self.tick // self._body_period
-            fired = advance_beside(stop, self._move_body)
+            fired = advance_beside(stop, partial(self._move_body, stop))
             if len(fired.ticks):
                 spikes.append(fired)
                 heard.append(fired if self._silenced is None else fired[~self._silenced[fired.neurons]])
@@ -94,9 +91,9 @@ class Loop:
         move_body()
         return self.brain.advance_to(tick)
 
-    def _move_body(self) -> None:
-        if self._body_periods:
-            self.body.advance(self._commands, self._body_periods)
+    def _move_body(self, stop: int) -> None:
+        if periods := stop // self._body_period - self.tick // self._body_period:
+            self.body.advance(self._commands, periods)
 
     def _exchange(self) -> None:
         """Steps 1 to 3 of the timing rule."""
@@ -133,10 +130,7 @@ class Loop:
 
     def _checked(self, tick: int) -> int:
         self._require_whole()
-        try:
-            tick = operator.index(tick)
-        except TypeError:
-            raise InputError(f"a tick is a whole number, not {tick!r}. Duration('1s') converts text.") from None
+        tick = as_tick(tick)
         if not self.tick <= tick <= LAST_TICK:
             raise InputError(f"the tick must be from the current one, {self.tick}, to {LAST_TICK}; not {tick}.")
         return tick
@@ -227,8 +221,8 @@ class Loop:
             with blame(name):
                 if not (hasattr(own, "get_state") and hasattr(own, "set_state")):
                     raise UnavailableError("cannot save its state: it needs get_state and set_state.")
-                state |= nested(name, part.get_state())
-                if any(array.dtype.hasobject for array in state.values()):
+                state |= (arrays := nested(name, part.get_state()))
+                if any(array.dtype.hasobject for array in arrays.values()):
                     raise UnavailableError("cannot save its state, which must be plain arrays.")
         return state
 
@@ -276,12 +270,8 @@ class Loop:
         spikes_at = body_at = None
         while original.tick < self._checked(until) and None in (spikes_at, body_at):
             stop = min(until, next_multiple(original.tick + 1, self._body_period))
-            keys = [
-                each.ticks * self.graph.n_neurons + each.neurons
-                for each in (original.advance_to(stop), fork.advance_to(stop))
-            ]
-            if spikes_at is None and not np.array_equal(*keys):
-                spikes_at = int(np.setxor1d(keys[0], keys[1])[0]) // self.graph.n_neurons
+            parted_at = original.advance_to(stop).parts_from(fork.advance_to(stop))
+            spikes_at = parted_at if spikes_at is None else spikes_at
             if body_at is None and any(original.body.observe(name) != fork.body.observe(name) for name in signals):
                 body_at = stop
         original.advance_to(until)

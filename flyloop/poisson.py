@@ -6,12 +6,11 @@ import numpy as np
 from numba import njit, uint64
 from numpy.typing import ArrayLike
 
-from .clock import TICK_S, TICKS_PER_S
+from .clock import MAX_RATE_HZ, TICK_S
 from .errors import InputError
 from .events import Events
 
-MAX_RATE_HZ = float(TICKS_PER_S)
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 def derive_seed(*parts: object) -> int:
@@ -43,7 +42,7 @@ class PoissonSource:
 
 
 @njit(inline="always")
-def _mix(x: int) -> int:
+def mix(x: int) -> int:
     """The output function of SplitMix64 (Steele, Lea and Flood 2014; Stafford's constants)."""
     x = (x ^ (x >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
     x = (x ^ (x >> uint64(27))) * uint64(0x94D049BB133111EB)
@@ -53,7 +52,7 @@ def _mix(x: int) -> int:
 @njit(cache=True)
 def _streams(ids: np.ndarray, key: np.uint64) -> np.ndarray:
     for k in range(len(ids)):
-        ids[k] = _mix(_mix(ids[k] * _GOLDEN + key) + key)
+        ids[k] = mix(mix(ids[k] * GOLDEN + key) + key)
     return ids
 
 
@@ -75,9 +74,9 @@ def _draw(
     while True:
         ticks, neurons, count = np.empty(room, np.int64), np.empty(room, np.int64), 0
         for tick in range(start, stop if room else start):
-            step = uint64(tick) * _GOLDEN
+            step = uint64(tick) * GOLDEN
             for k in range(n):
-                hits[k] = _mix(streams[k] + step) >> uint64(11) < limits[k]
+                hits[k] = mix(streams[k] + step) >> uint64(11) < limits[k]
             for word in range(len(words)):
                 if words[word]:
                     for k in range(8 * word, 8 * word + 8):

@@ -12,7 +12,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .clock import Duration
+from .clock import Duration, UsualPeriod
 from .connectomes.graph import Connectome
 from .connectomes.selection import Selection
 from .errors import unknown
@@ -192,7 +192,7 @@ class ModelSpec(Plugin):
 class BodySpec(Plugin):
     group = "bodies"
 
-    period: Duration = Duration("1ms")
+    period: Duration = UsualPeriod("1ms")
 
     def build(self, seed: int) -> Body:
         raise NotImplementedError
@@ -204,7 +204,7 @@ class EncoderSpec(Plugin):
     input_kinds: ClassVar[tuple[InputKind, ...]] = ("kick", "request")  # what its events can stand for
     is_sense: ClassVar[bool] = True  # the controls cut, mirror and replay only senses
 
-    period: Duration = Duration("1ms")
+    period: Duration = UsualPeriod("1ms")
     latency: Duration = Duration("0ms")
 
     def build(self, context: Context) -> Encoder:
@@ -215,7 +215,7 @@ class EncoderSpec(Plugin):
 class DecoderSpec(Plugin):
     group = "decoders"
 
-    period: Duration = Duration("1ms")
+    period: Duration = UsualPeriod("1ms")
     latency: Duration = Duration("0ms")
 
     def build(self, context: Context) -> Decoder:

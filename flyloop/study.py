@@ -14,6 +14,7 @@ from .clock import Duration
 from .connectomes.edits import Edit
 from .connectomes.graph import Connectome
 from .connectomes.loading import Source
+from .connectomes.selection import SelectionLike
 from .errors import InputError, MissingFileError, blame, unknown
 from .fields import Plugin, Seed, description, installed, keys_of, kind_of, load_plugin, structure, unstructure
 from .measures import Measure
@@ -76,6 +77,10 @@ class Study:
         if "graph" in vars(self) and (changed.connectome, changed.edits) == (self.connectome, self.edits):
             vars(changed)["graph"] = self.graph
         return changed
+
+    def with_silenced(self, cells: SelectionLike) -> Self:
+        """A copy in which nobody hears `cells`, from the start."""
+        raise NotImplementedError
 
     @functools.cached_property
     def graph(self) -> Connectome:
@@ -157,11 +162,7 @@ def _assigned(table: Any, path: list[str], value: Any) -> Any:
     elif isinstance(table, str | Path):
         table = {"source" if path[0] in keys_of(Source) else "kind": table}
     table = dict(table) if isinstance(table, Mapping) else {}
-    if (
-        len(path) == 2
-        and path[1] != "kind"
-        and path[0] not in table
-        and any(isinstance(v, Plugin) for v in table.values())
-    ) and all(isinstance(part, Plugin) for part in table.values()):  # a new part must start with its kind
+    holds_parts = table and all(isinstance(part, Plugin) for part in table.values())
+    if holds_parts and len(path) == 2 and path[0] not in table and path[1] != "kind":  # a new one starts with its kind
         raise unknown("part", path[0], table)
     return table | {path[0]: _assigned(table.get(path[0]), path[1:], value)}

@@ -1,7 +1,6 @@
 """What every runtime shares: the clock and the horizon, input, silencing, traces and checkpoints."""
 
 import json
-import operator
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -19,6 +18,7 @@ from flyloop import (
     State,
     UnavailableError,
     as_cells,
+    as_tick,
     blame,
     check_checksum,
     check_layout,
@@ -100,7 +100,7 @@ class Runtime:
 
     def schedule_inputs(self, events: Events, until: int) -> None:
         """Replace all input from `tick` on by `events`, and set the horizon to `until`."""
-        until = _as_tick(until)
+        until = as_tick(until)
         if not self.tick <= until <= LAST_TICK:
             raise InputError(f"until must be from the current tick, {self.tick}, to {LAST_TICK}; not {until}.")
         signed = self.model.input_kind == "current"
@@ -109,7 +109,7 @@ class Runtime:
 
     def advance_to(self, tick: int) -> Events:
         """Run [self.tick, tick) and return its spikes by (tick, neuron)."""
-        tick = _as_tick(tick)
+        tick = as_tick(tick)
         self._require_whole()
         if tick < self.tick:
             raise InputError(f"cannot go back to tick {tick} from {self.tick}. Restore a checkpoint instead.")
@@ -153,7 +153,7 @@ class Runtime:
         for variable in variables:
             if variable not in self.model.variables:
                 raise unknown("state variable", variable, self.model.variables)
-        if _as_tick(period) < 1:
+        if as_tick(period) < 1:
             raise InputError(f"period must be one tick or more, not {period}.")
         self._traces.append(Trace(variables, as_cells(cells, self.graph.n_neurons, "cells"), period))
         return self._traces[-1]
@@ -259,10 +259,3 @@ def _revived(cls: type[Runtime], graph: Connectome, model: Model, driven: np.nda
     runtime = cls(graph, model, driven=driven)
     runtime.set_state(state)
     return runtime
-
-
-def _as_tick(tick: int) -> int:
-    try:
-        return operator.index(tick)
-    except TypeError:
-        raise InputError(f"a tick is a whole number, not {tick!r}.") from None

@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that help is quick."""
 
+import gc
 import sys
 
 import typer
@@ -22,8 +23,11 @@ app.add_typer(inspecting.datasets, name="datasets")
 def main() -> None:
     """Exits with 2 for what the user can put right, 1 for a run that diverged, and 130 for one that was stopped."""
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    gc.set_threshold(50_000)  # imports make many objects and no garbage, and looking for it takes a tenth of a run
     try:
         app()
     except (FlyloopError, OSError) as error:
         print(f"flyloop: {error}", file=sys.stderr)
         sys.exit(130 if isinstance(error, InterruptedError) else 1 if isinstance(error, FloatingPointError) else 2)
+    finally:
+        gc.freeze()  # likewise at exit

@@ -16,6 +16,7 @@ Settings = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change any key, such as model.w_syn_mv=0.2.")
 ]
 Out = Annotated[Path | None, Option(metavar="DIR", help="A new or empty folder. By default one under runs/.")]
+Silence = Annotated[list[str] | None, Option(metavar="SELECTION|FILE", help="Cells that nobody hears.")]
 Workers = Annotated[int | None, Option(metavar="N", min=1, help="By default, every core.")]
 
 
@@ -32,6 +33,7 @@ def run(
     control: Annotated[
         str | None, Option(metavar="NAME", help="open-loop, mirrored, shuffled, replay or bypass.")
     ] = None,
+    silence: Silence = None,
     checkpoint_every: Annotated[
         str | None, Option(metavar="TIME", help="By default, once a minute of wall time.")
     ] = None,
@@ -53,6 +55,8 @@ def run(
         checkpoint_every=checkpoint_every,
     )
     study = Experiment.load(experiment).with_settings(changes)
+    for cells in silence or ():
+        study = study.with_silenced(cells)
     if schedule:
         print(study.schedule)
         return
@@ -84,7 +88,7 @@ def activate(
     pulse: Annotated[
         str | None, Option(metavar="TIME/TIME", help="A pulse train: 10ms/50ms is 10 ms on in every 50.")
     ] = None,
-    silence: Annotated[list[str] | None, Option(metavar="SELECTION|FILE", help="Cells that nobody hears.")] = None,
+    silence: Silence = None,
     window: Annotated[
         list[str] | None, Option(metavar="NAME=START:STOP", help="Also give the rates in this window.")
     ] = None,

@@ -5,15 +5,13 @@ import hashlib
 import sys
 import zlib
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import attrs
 
 from ..errors import InputError, StorageError
 from ..paths import cache_folder
-
-if TYPE_CHECKING:
-    from .graph import Connectome
+from .graph import DEFAULT_W_SYN_MV, MALECNS_W_SYN_MV, Connectome
 
 
 @attrs.frozen
@@ -68,7 +66,7 @@ class Dataset:
                 ) from None
         return self.folder
 
-    def checked(self, graph: "Connectome") -> "Connectome":
+    def checked(self, graph: Connectome) -> Connectome:
         """Refuse a graph with other totals, and record its credit and which unpinned files went in."""
         found = graph.n_neurons, graph.n_edges, graph.n_synapses
         if found != self.totals:
@@ -114,7 +112,7 @@ _ALL = (
         licence="CC BY-NC 4.0",
         citation=_FLYWIRE_CREDIT,
         totals=(138_639, 15_091_983, 54_492_922),
-        w_syn_mv=0.275,
+        w_syn_mv=DEFAULT_W_SYN_MV,
         files=(
             Download(
                 f"{_SHIU}/Connectivity_783.parquet", "efeb23fb99098e9c390f6869969b2a121a2ee92c833cfc45ecb2c1d8e1af0347"
@@ -134,7 +132,7 @@ _ALL = (
         licence="CC BY-NC 4.0",
         citation=_FLYWIRE_CREDIT,
         totals=(127_400, 14_687_178, 52_793_639),
-        w_syn_mv=0.275,
+        w_syn_mv=DEFAULT_W_SYN_MV,
         files=(
             Download(
                 f"{_SHIU}/2023_03_23_connectivity_630_final.parquet",
@@ -153,7 +151,7 @@ _ALL = (
         licence="CC BY 4.0",
         citation="the MaleCNS v1.0 release of Janelia FlyEM and its partners.",
         totals=(166_700, 25_582_938, 124_177_617),
-        w_syn_mv=0.275 / 1.43,
+        w_syn_mv=MALECNS_W_SYN_MV,
         files=(
             Download(
                 f"{_MALECNS}/body-annotations-male-cns-v1.0-minconf-0.5.feather",

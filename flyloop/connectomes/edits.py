@@ -61,7 +61,7 @@ class Shuffle(Edit):
         from .shuffling import shuffled
 
         targets, order = shuffled(graph.offsets, graph.sources(), graph.targets, derive_seed("shuffle", self.seed))
-        return graph.derived(targets=targets[order], counts=graph.counts[order], synapses=graph.synapses[order])
+        return graph.derived(targets=targets, counts=graph.counts[order], synapses=graph.synapses[order])
 
 
 @description

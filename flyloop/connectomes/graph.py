@@ -12,12 +12,15 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
+from ..arrow import distinct
 from ..errors import InputError, UnknownNameError, abridged, unknown
 from ..events import as_integers
 from ..state import digest
+from .ids import describe_missing
 from .selection import Selection, SelectionLike
 
-DEFAULT_W_SYN_MV = 0.275
+DEFAULT_W_SYN_MV = 0.275  # fitted to FlyWire by Shiu et al.
+MALECNS_W_SYN_MV = DEFAULT_W_SYN_MV / 1.43
 MAX_NEURONS, MAX_EDGES, MAX_SYNAPSES = 10_000_000, 200_000_000, 2**31 - 1
 _BYTES_PER_NEURON, _BYTES_PER_EDGE = 200, 110  # about, at the peak of an import or a run
 ARRAYS = ("ids", "offsets", "targets", "counts", "synapses")
@@ -164,13 +167,11 @@ class Connectome:
 
     def indices_of(self, ids: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
         """The index of each id. An error names the missing ids, with their `rows` in a file."""
-        order = self._id_order
-        indices = order[np.searchsorted(self.ids[order], ids).clip(max=self.n_neurons - 1)]
-        if len(missing := np.flatnonzero(self.ids[indices] != ids)):
-            from .tables import describe_missing
-
-            raise UnknownNameError(describe_missing(ids, missing, rows, self.ids, self.name))
-        return indices
+        (order, ascending), (wanted, places) = self._by_id, distinct(as_integers(ids, "ids"))
+        found = order[np.searchsorted(ascending, wanted).clip(max=self.n_neurons - 1)]
+        if (is_missing := self.ids[found] != wanted).any():
+            raise UnknownNameError(describe_missing(ids, np.flatnonzero(is_missing[places]), rows, self.ids, self.name))
+        return found[places]
 
     def labels(self, column: str) -> tuple[list[str], np.ndarray]:
         """The distinct values of an annotation as text ("" for none), and each cell's place among them."""
@@ -210,8 +211,8 @@ class Connectome:
         return store.keep(self)
 
     @cached_property
-    def _id_order(self) -> np.ndarray:
-        return np.argsort(self.ids)
+    def _by_id(self) -> tuple[np.ndarray, np.ndarray]:
+        return (order := np.argsort(self.ids)), self.ids[order]
 
     @cached_property
     def _selected(self) -> dict[Selection, np.ndarray]:

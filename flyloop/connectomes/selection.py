@@ -56,7 +56,7 @@ class Selection:
             return cls(tuple(sorted(conditions.items())))
         if "ids" in conditions:
             raise InputError("give ids or a file of them, not both.")
-        from .tables import read_id_list
+        from .id_lists import read_id_list
 
         ids, rows = read_id_list(path := user_path(str(value["file"])))
         conditions["ids"] = tuple(map(str, ids))

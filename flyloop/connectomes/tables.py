@@ -1,9 +1,8 @@
-"""Reads tables and id lists as people save them. A row is either used or refused by its number."""
+"""Reads tables as people save them. A row is either used or refused by its number."""
 
 import csv
 import io
 import itertools
-import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -14,15 +13,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..errors import FlyloopError, InputError, MissingFileError, abridged, blame
+from ..arrow import as_numpy
+from ..errors import FlyloopError, InputError, MissingFileError
+from .ids import FLOAT_ADVICE, fault, first_rounded
 
 ID_COLUMNS = ("root_id", "pt_root_id", "flywire_id", "bodyid", "banc_888_id", "neuron_id", "id", "body", "neuron")
-_ARROW_SUFFIXES = (".parquet", ".feather", ".arrow")
+ARROW_SUFFIXES = (".parquet", ".feather", ".arrow")
 _TITLE_LINES = 50
-_FLOAT_ADVICE = (
-    "has been a floating-point number, which loses an id's last digits for good. "
-    "Export the ids again, with their column formatted as text."
-)
 
 
 def column_key(name: str) -> str:
@@ -38,22 +35,24 @@ class Table:
     data: pa.Table
     rows: np.ndarray  # the number of each row in the file, from 1
     headings: dict[str, str]  # what the file calls each role
+    _integers: dict[str, np.ndarray] = attrs.field(factory=dict, init=False)
 
     def _digits(self, role: str) -> pa.ChunkedArray:
         return pc.replace_substring(pc.utf8_trim_whitespace(self.data[role].cast(pa.string())), "−", "-").fill_null("")
 
     def integers(self, role: str) -> np.ndarray:
-        column = self.data[role]
-        if not pa.types.is_integer(column.type) or column.null_count:
-            text = self._digits(role)
-            self._require(role, pc.match_substring_regex(text, r"^[-+]?(\d{1,19}|\d{1,15}[.,]0{0,2})$"), text)
-            if pa.types.is_floating(column.type):
-                self._require(role, pc.less(pc.abs(column), 2.0 ** np.finfo(column.type.to_pandas_dtype()).nmant), text)
-            if pc.any(pc.invert(pc.ascii_is_decimal(text))).as_py():
-                text = pc.replace_substring_regex(text, r"^\+|[.,]0*$", "")
-            column = text
-        with _reading(self.path):
-            return as_numpy(column.cast(pa.int64()))
+        if role not in self._integers:
+            column = self.data[role]
+            with reading(self.path):
+                self._integers[role] = as_numpy((column if _is_plain(column) else self._cleaned(role)).cast(pa.int64()))
+        return self._integers[role]
+
+    def _cleaned(self, role: str) -> pa.ChunkedArray:
+        column, text = self.data[role], self._digits(role)
+        self._require(role, pc.match_substring_regex(text, r"^[-+]?(\d{1,19}|\d{1,15}[.,]0{0,2})$"), text)
+        if pa.types.is_floating(column.type):
+            self._require(role, pc.less(pc.abs(column), 2.0 ** np.finfo(column.type.to_pandas_dtype()).nmant), text)
+        return pc.replace_substring_regex(text, r"^\+|[.,]0*$", "")
 
     def numbers(self, role: str) -> np.ndarray:
         # A decimal comma, unless it could be separating thousands.
@@ -71,12 +70,8 @@ class Table:
     def ids(self, role: str) -> np.ndarray:
         """Like `integers`, but refuses a column in which too many long ids look rounded to be chance."""
         ids = self.integers(role)
-        long = np.unique(ids[:100_000][ids[:100_000] >= 10**16])
-        for step in (_spreadsheet_step(long), np.spacing(long.astype(float)).astype(np.int64)):
-            rounded, chance = long[long % step == 0], float(np.sum(1 / step))
-            if len(rounded) > chance + 7 * math.sqrt(chance) + 1.5:
-                first = np.flatnonzero(np.isin(ids, rounded))[0]
-                raise self.error(first, f"{self.headings[role]} {ids[first]} {_FLOAT_ADVICE}")
+        if (first := first_rounded(ids)) is not None:
+            raise self.error(first, f"{self.headings[role]} {ids[first]} {FLOAT_ADVICE}")
         return ids
 
     def error(self, index: int, message: str) -> InputError:
@@ -84,33 +79,21 @@ class Table:
 
     def _require(self, role: str, valid: pa.ChunkedArray, text: pa.ChunkedArray, kind: str = "whole number") -> None:
         if (first := pc.index(valid, False).as_py()) >= 0:
-            raise self.error(first, f"{self.headings[role]} {_fault(text[first].as_py(), kind)}")
+            raise self.error(first, f"{self.headings[role]} {fault(text[first].as_py(), kind)}")
 
 
-def as_numpy(column: pa.ChunkedArray) -> np.ndarray:
-    """Numbers without nulls. Unlike `to_numpy`, this does not import pandas."""
-    return np.from_dlpack(column.combine_chunks()) if len(column) else np.zeros(0, column.type.to_pandas_dtype())
-
-
-def _fault(value: str, kind: str) -> str:
-    if not value:
-        return "is empty."
-    if _was_float(value):
-        return f"{value} {_FLOAT_ADVICE}"
-    return f"{value!r} is not a {kind}. Write plain digits, with no thousands separator or unit."
-
-
-def _was_float(value: str) -> bool:
-    return bool(re.fullmatch(r"\d[\d.,]*[eE]\+?\d+|\d{16,}[.,]\d*", value))
-
-
-def _spreadsheet_step(ids: np.ndarray) -> np.ndarray:
-    """A spreadsheet keeps 15 digits, so it leaves multiples of this."""
-    return 10 ** np.searchsorted(10 ** np.arange(15, 19), ids, "right")
+def _is_plain(column: pa.ChunkedArray) -> bool:
+    """Whether it holds only integers, or only text that needs no cleaning to be cast to them."""
+    if column.null_count or not pa.types.is_string(column.type):
+        return not column.null_count and pa.types.is_integer(column.type)
+    digits = pc.ascii_ltrim(column, "-")
+    n_digits = as_numpy(pc.binary_length(digits))
+    n_signs = as_numpy(pc.binary_length(column)) - n_digits
+    return bool(pc.all(pc.ascii_is_decimal(digits)).as_py()) and n_signs.max() <= 1 and n_digits.max() <= 18
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def reading(path: Path) -> Iterator[None]:
     if not path.is_file():
         raise MissingFileError(f"there is no file {path}.")
     try:
@@ -123,19 +106,19 @@ def _reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path} cannot be read: {error}") from None
 
 
-def _lines(path: Path) -> io.TextIOWrapper:
+def lines_of(path: Path) -> io.TextIOWrapper:
     return io.TextIOWrapper(pa.input_stream(path), "utf-8-sig")
 
 
 def read_table(path: Path, columns: Mapping[str, Sequence[str]], optional: Sequence[str] = ()) -> Table:
     """Read CSV, TSV (either may be gzipped), Parquet or Feather. `columns` gives each role's names, best first."""
-    with _reading(path):
-        if path.suffix.lower() in _ARROW_SUFFIXES:
+    with reading(path):
+        if path.suffix.lower() in ARROW_SUFFIXES:
             from pyarrow import feather, parquet
 
             data = parquet.ParquetFile(path).read() if path.suffix.lower() == ".parquet" else feather.read_table(path)
             found, rows = _match(data.column_names, columns, optional), np.arange(1, data.num_rows + 1)
-        elif header := _find_header(path, columns, optional):
+        elif header := find_header(path, columns, optional):
             data, rows = _read_text(path, *header)
             found = _match(data.column_names, columns, optional)
         else:
@@ -168,14 +151,14 @@ def _match(names: list[str], columns: Mapping[str, Sequence[str]], optional: Seq
     return found
 
 
-def _find_header(
+def find_header(
     path: Path, columns: Mapping[str, Sequence[str]], optional: Sequence[str]
 ) -> tuple[int, str, list[str]] | None:
     """The header is the first line that names the columns, and the separator is whatever splits it so.
 
     A sniffer that goes by the rows' shapes would take a damaged first row for a title, and drop it.
     """
-    with _lines(path) as file:
+    with lines_of(path) as file:
         lines = list(itertools.islice(file, _TITLE_LINES))
     for number, line in enumerate(lines):
         for separator in ",;\t| ":
@@ -225,63 +208,6 @@ def _read_text(path: Path, header_line: int, separator: str, names: list[str]) -
             if (at := pc.index(pc.match_substring_regex(column, like_a_row), True).as_py()) >= 0:
                 raise InputError(f"{path}: row {rows[at]} has a stray quote, which would hide the rows after it.")
     if all(column.null_count for column in data.columns):
-        filled = np.any([as_numpy(column.is_valid().cast(pa.uint8())) for column in data.columns], axis=0)
+        filled = np.any([as_numpy(column.is_valid()) for column in data.columns], axis=0)
         data, rows = data.filter(filled), rows[filled]
     return data.rename_columns(names), rows
-
-
-def read_id_list(path: Path) -> tuple[list[int], list[int]]:
-    """The ids in a file, and the row of each. It is a table with an id column, or just ids."""
-    columns = {"id": (*ID_COLUMNS, "ids", "root_ids")}
-    if not path.is_file():
-        hint = "" if path.suffix else f" To select by annotation, write cell_type={path.name}."
-        raise MissingFileError(f"there is no file {path}.{hint}")
-    with _reading(path):
-        header = None if path.suffix.lower() in _ARROW_SUFFIXES else _find_header(path, columns, ())
-        if path.suffix.lower() in _ARROW_SUFFIXES or (header and len(header[2]) > 1):
-            table = read_table(path, columns)
-            ids, rows = table.integers("id").tolist(), table.rows.tolist()
-        else:
-            with _lines(path) as file, blame(str(path)):
-                ids, rows = _bare_ids(list(file))
-    if not ids:
-        raise InputError(f"{path} holds no ids.")
-    return ids, rows
-
-
-def _bare_ids(lines: list[str]) -> tuple[list[int], list[int]]:
-    ids: list[int] = []
-    rows: list[int] = []
-    heading: list[str] = []
-    for row, line in enumerate(lines, 1):
-        if floated := re.search(r"\d[\d.,]*[eE]\+\d+", line):
-            raise InputError(f"row {row}: {_fault(floated[0], 'id')}")
-        if not ids and re.search(r"[^\W\d]{2}", line) and not re.search(r"\d{9}", line):
-            heading = re.split(r"[,;\t]", line.strip(",;\t\n"))
-            continue
-        words = re.findall(r"""[^\s,;|"'\[\]()]+""", line)
-        if not ids and len(words) == len(heading) > 1:
-            raise InputError(f"row {row}: cannot tell which column holds the ids. Name it root_id or id.")
-        for word in words:
-            if not (whole := re.fullmatch(r"([0-9]{1,19})|([0-9]{1,15})\.0*", word)):
-                raise InputError(f"row {row}: {_fault(word, 'whole number')}")
-            ids.append(int(whole[1] or whole[2]))
-            rows.append(row)
-    return ids, rows
-
-
-def describe_missing(
-    ids: np.ndarray, missing: np.ndarray, rows: np.ndarray | None, known: np.ndarray, name: str
-) -> str:
-    """Why `ids[missing]` are not among the `known` ids of the graph `name`."""
-    listed = [f"{ids[k]}" + ("" if rows is None else f" (row {rows[k]})") for k in missing[:8]]
-    more = f" and {len(missing) - 8:,} more" if len(missing) > 8 else ""
-    first = ids[missing[:1]]
-    as_double = known.astype(float).astype(np.int64)
-    if first[0] >= 10**16 and (first % _spreadsheet_step(first) == 0 or np.isin(first, as_double))[0]:
-        cause = f"The first {_FLOAT_ADVICE}"
-    elif 0 <= ids.min() <= ids.max() < min(len(known), known.min()):
-        cause = "These look like indices. graph.ids[indices] gives their ids."
-    else:
-        cause = "Ids change between releases: take them from the one that is loaded."
-    return f"{len(missing):,} of {len(ids):,} ids are not in {name}: {abridged(listed)}{more}. {cause}"

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from ..arrow import as_numpy, distinct
 from ..clock import TICK_S, format_ticks
-from ..connectomes.tables import as_numpy
 from ..runs.results import Run
 from .figures import Figure, figure, lines, packed, text
 
@@ -22,15 +22,10 @@ class Activity:
         self._rates = rates = rates.filter(rates["rate_hz"].cast(pa.bool_())).sort_by("neuron_id")
         self._ids, self._hz = as_numpy(rates["neuron_id"]), as_numpy(rates["rate_hz"])
         labels = [rates[name].to_pylist() for name in ("cell_type", "side") if name in rates.column_names]
-        self._types = [" ".join(filter(None, words)) or "untyped" for words in zip(*labels, strict=True)] or [
-            "untyped"
-        ] * len(rates)
-        roles = {
-            role: np.array(rates[role].to_pylist(), bool)
-            for role in ("readout", "driven")
-            if role in rates.column_names
-        }
-        self._is_readout, self._is_driven = roles.get("readout", np.zeros(len(rates), bool)), roles["driven"]
+        by_cell = zip(*labels, strict=True) if labels else [()] * len(rates)
+        self._types = [" ".join(filter(None, words)) or "untyped" for words in by_cell]
+        self._is_driven = as_numpy(rates["driven"])
+        self._is_readout = as_numpy(rates["readout"]) if run.manifest["kind"] == "loop" else np.zeros(len(rates), bool)
         self._trials, self._end = run.manifest["experiment"].get("trials", 1), max(run.manifest["tick"], 1)
 
         totals, self._sizes = defaultdict[str, float](float), Counter(self._types)
@@ -56,7 +51,8 @@ class Activity:
         self._raster = np.zeros((len(self._rows) + 1, -(-self._end // self._bin)), np.int64)
         self._by_type = np.zeros((len(places) + 1, -(-self._end // self._rate_bin)), np.int64)
         for batch in run.batches("spikes"):
-            cells = np.searchsorted(self._ids, batch["neuron_id"])
+            ids, which = distinct(batch["neuron_id"])
+            cells = np.searchsorted(self._ids, ids)[which]
             for counts, rows, width in ((self._raster, row_of, self._bin), (self._by_type, type_of, self._rate_bin)):
                 np.add.at(counts.ravel(), rows[cells] * counts.shape[1] + batch["tick"] // width, 1)
 

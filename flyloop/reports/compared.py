@@ -9,11 +9,13 @@ import numpy as np
 
 from ..clock import TICK_S
 from ..errors import UnavailableError
+from ..runs.differences import measures_of
 from ..runs.results import Run
-from ..runs.sweep import INDEX, Sweep, measures_of
+from ..runs.sweep import INDEX, Sweep
 from .activity import Activity
+from .arena import arena
 from .figures import Figure, extremes, figure, packed, text
-from .single import alerts, arena
+from .single import alerts
 
 MAX_TABLE_ROWS, MAX_CONDITIONS, MAX_RASTERS = 500, 200, 4
 

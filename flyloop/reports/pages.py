@@ -31,7 +31,8 @@ def write_report(folders: Sequence[str | Path], out: str | Path | None = None) -
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"), autoescape=True
     )
     environment.filters["shown"] = shown
-    plotly = (resources.files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")
+    head, tail = environment.get_template("report.html").render(page=page).encode().split(b"<!--plotly-->")
+    plotly = (resources.files("plotly") / "package_data" / "plotly.min.js").read_bytes()
     with replacing(out) as draft:
-        draft.write_text(environment.get_template("report.html").render(page=page, plotly=plotly), "utf-8")
+        draft.write_bytes(head + plotly + tail)
     return out

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..clock import TICK_S, next_multiple
 from ..errors import InputError, UnavailableError, blame
+from ..events import all_of
 from ..experiment import Experiment
 from ..identity import identity_of
 from ..ignition import afterglow
@@ -18,7 +19,8 @@ from .durable import Options
 from .folder import CHECKPOINT, Folder
 from .parts import Parts
 from .recorder import Recorder
-from .summary import summarise, write_parquet
+from .summary import summarise
+from .tables import write_parquet
 
 CHECKPOINT_EVERY_S = 60.0  # of wall time, unless the experiment states a period
 
@@ -111,12 +113,10 @@ class ClosedLoopJob:
             self._folder.update("running", no_checkpoint=f"{error} A resume starts again from tick 0.")
 
     def _roles(self) -> dict[str, np.ndarray]:
-        loop, none = self._loop, [np.zeros(0, np.int64)]
-        silenced = [
-            loop.graph.select(each.cells) for each in self._experiment.interventions if isinstance(each, Silence)
-        ]
-        readout = np.unique(np.concatenate(none + [decoder.sources for decoder in loop.decoders.values()]))
-        return {"driven": loop.driven, "readout": readout, "silenced": np.concatenate(none + silenced)}
+        loop, interventions = self._loop, self._experiment.interventions
+        silenced = all_of(loop.graph.select(each.cells) for each in interventions if isinstance(each, Silence))
+        readout = all_of(decoder.sources for decoder in loop.decoders.values())
+        return {"driven": loop.driven, "readout": readout, "silenced": silenced}
 
     def finish(self, status: str) -> dict[str, Any]:
         self._write_part()

@@ -6,19 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from pyarrow import parquet
 
+from ..arrow import as_table
 from ..state import State, nested, read_archive, replacing, unnested, write_archive
 
 Columns = Mapping[str, np.ndarray]
-
-
-def as_table(columns: Columns) -> pa.Table:
-    """From flat arrays of numbers. Unlike `pa.table`, this does not import pandas."""
-    arrays = (np.ascontiguousarray(values) for values in columns.values())
-    wrapped = [pa.Array.from_buffers(pa.from_numpy_dtype(a.dtype), len(a), [None, pa.py_buffer(a)]) for a in arrays]
-    return pa.Table.from_arrays(wrapped, names=list(columns))
 
 
 class Parts:

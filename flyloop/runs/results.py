@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
-from ..connectomes.tables import as_numpy
-from ..errors import InputError, UnavailableError, needs_extra, unknown
+from ..arrow import as_numpy
+from ..errors import InputError, UnavailableError, unknown
 from .folder import read_manifest
+from .tables import as_pandas
 
 
 class Run:
@@ -46,9 +47,7 @@ class Run:
         return {column: as_numpy(table[column]) for column in table.column_names}
 
     def to_pandas(self, name: str = "rates") -> Any:
-        with needs_extra("pandas"):
-            import pandas  # noqa: F401
-        return self.table(name).to_pandas()
+        return as_pandas(self.table(name))
 
     def batches(self, name: str) -> Iterator[dict[str, np.ndarray]]:
         """A table of numbers, a piece at a time."""

@@ -1,20 +1,17 @@
 """From recorded parts to each neuron's rates and the run's measures, a part at a time."""
 
-import csv
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import parquet
 
+from ..arrow import as_array, as_table
 from ..clock import LAST_TICK, TICK_S
-from ..connectomes.graph import Connectome
+from ..events import all_of
 from ..measures import Window
-from ..state import replacing
 from ..study import Study
-from .parts import Parts, as_table
+from .parts import Parts
 
 
 class Tally:
@@ -27,10 +24,10 @@ class Tally:
 
     def add(self, ticks: np.ndarray, neurons: np.ndarray) -> None:
         inside = slice(*np.searchsorted(ticks, [self.start, self.stop]))
-        cells, firsts, counts = np.unique(neurons[inside], return_index=True, return_counts=True)
-        self.counts[cells] += counts
-        self.squares[cells] += counts**2
-        self.first_ticks[cells] = np.minimum(self.first_ticks[cells], ticks[inside][firsts])
+        counts = np.bincount(neurons[inside], minlength=len(self.counts))
+        self.counts += counts
+        self.squares += counts**2
+        np.minimum.at(self.first_ticks, neurons[inside], ticks[inside])
 
     def rates(self, cells: np.ndarray, trials: int | None) -> dict[str, np.ndarray]:
         counts, n, length_s = self.counts[cells], trials or 1, max(self.stop - self.start, 1) * TICK_S
@@ -75,40 +72,13 @@ def summarise(
             value = measure.of_signal(np.concatenate(series["tick"]), np.concatenate(series[str(measure.signal)]), end)
         summary[name] = value if value is not None and np.isfinite(value) else None
 
-    cells = (
-        np.arange(graph.n_neurons)
-        if every_neuron
-        else np.unique(np.concatenate([np.flatnonzero(whole.counts), *roles.values()]))
-    )
+    cells = np.arange(graph.n_neurons) if every_neuron else all_of([np.flatnonzero(whole.counts), *roles.values()])
     columns = {"neuron_id": graph.ids[cells]} | whole.rates(cells, trials)
     for name, tally in windowed.items():
         columns |= {f"{name}_{column}": values for column, values in tally.rates(cells, trials).items()}
-    table = as_table(columns)
-    for role, members in roles.items():
-        table = table.append_column(role, as_table({role: np.isin(cells, members).view(np.uint8)})[0].cast(pa.bool_()))
-    return summary, _annotated(table, graph, cells)
-
-
-def _annotated(table: pa.Table, graph: Connectome, cells: np.ndarray) -> pa.Table:
-    rows = as_table({"row": cells})[0]
-    for name in graph.annotations.column_names:
-        table = table.append_column(
-            f"annotation_{name}" if name in table.column_names else name, graph.annotations[name].take(rows)
-        )
-    return table
-
-
-def write_parquet(path: Path, table: pa.Table) -> None:
-    with replacing(path) as draft:
-        parquet.write_table(table, draft, compression="zstd")
-
-
-def write_csv(path: Path, table: pa.Table) -> None:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-
-    def inert(value: Any) -> Any:
-        return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
-
-    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-        rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
-        csv.writer(file).writerows(map(inert, row) for row in (table.column_names, *rows))
+    table = as_table(columns | {role: np.isin(cells, members) for role, members in roles.items()})
+    annotations = graph.annotations
+    for name in annotations.column_names:
+        column = annotations[name] if every_neuron else annotations[name].take(as_array(cells))
+        table = table.append_column(f"annotation_{name}" if name in table.column_names else name, column)
+    return summary, table

@@ -4,29 +4,28 @@ import hashlib
 import itertools
 import json
 import math
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import attrs
-import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
 from ..activation import Activation
 from ..clock import TICK_S
 from ..connectomes.selection import Selection, SelectionLike
-from ..errors import FlyloopError, InputError, blame, needs_extra, unknown
+from ..errors import FlyloopError, InputError, blame, unknown
 from ..experiment import Experiment
 from ..fields import Seed, structure, unstructure
 from ..identity import check_same, inputs_digest
 from ..jobs import run_jobs
 from ..state import replacing
 from ..study import Study, find_toml, read_toml
+from .differences import paired_differences
 from .durable import resume, run
 from .folder import MANIFEST, held, read_manifest, require_empty
-from .summary import write_csv, write_parquet
+from .tables import as_pandas, write_csv, write_parquet
 
 SCHEMA, INDEX = "flyloop.sweep/v1", "sweep.json"
 MAX_JOBS = 100_000
@@ -50,9 +49,9 @@ class Sweep:
         return parquet.ParquetFile(self.folder / "differences.parquet").read()
 
     def to_pandas(self, name: str = "results") -> Any:
-        with needs_extra("pandas"):
-            import pandas  # noqa: F401
-        return getattr(self, name).to_pandas()
+        if name not in ("results", "differences"):
+            raise unknown("table", name, ("results", "differences"))
+        return as_pandas(getattr(self, name))
 
 
 def sweep(
@@ -96,7 +95,9 @@ def sweep(
             }
             draft.write_text(json.dumps(index, indent=1), "utf-8")
         rows = _run_missing(study, points, names, out, progress, workers=workers, dask=dask)
-        tables = {"results": rows} | ({"differences": _differences(rows, list(axes), baseline)} if baseline else {})
+        tables = {"results": rows} | (
+            {"differences": paired_differences(rows, list(axes), baseline)} if baseline else {}
+        )
         for name, content in tables.items():
             write_parquet(out / f"{name}.parquet", table := _table(content))
             write_csv(out / f"{name}.csv", table)
@@ -133,16 +134,12 @@ def _axes(study: Study, grid: Mapping[str, Iterable[Any]], silence_each: "Select
     return axes
 
 
-def configured(study: Study, point: Mapping[str, Any]) -> Study:
+def _configured(study: Study, point: Mapping[str, Any]) -> Study:
     study = study.with_settings({key: value for key, value in point.items() if key != SILENCED})
     if point.get(SILENCED) is None:
         return study
     study.graph.select(cells := Selection.of(point[SILENCED]))
-    if isinstance(study, Experiment):
-        return study.with_settings(
-            {"interventions": ({"kind": "silence", "at": "0s", "cells": cells}, *study.interventions)}
-        )
-    return study.with_settings({"silence": (*study.silence, cells)})  # type: ignore[attr-defined]
+    return study.with_silenced(cells)
 
 
 def _baseline(given: Mapping[str, Any], axes: dict[str, list]) -> dict[str, Any]:
@@ -166,7 +163,7 @@ def _job_names(study: Study, points: list[dict]) -> list[str]:
         with blame(", ".join(f"{key}={value}" for key, value in point.items())):
             seed = structure(point.get("seed", study.seed), Seed)
             if condition not in inputs:
-                inputs[condition] = inputs_digest(configured(study, point))
+                inputs[condition] = inputs_digest(_configured(study, point))
         names.append(hashlib.sha256(f"{condition} {inputs[condition]} {seed}".encode()).hexdigest()[:12])
     return names
 
@@ -189,7 +186,7 @@ def _run_missing(
 
 
 def _run_job(job: tuple[Study, dict, Path]) -> None:
-    study, folder = configured(job[0], job[1]), job[2]
+    study, folder = _configured(job[0], job[1]), job[2]
     if (folder / MANIFEST).exists():
         resume(folder, study=study, report=False)
     else:
@@ -201,38 +198,6 @@ def _outcome(folder: Path) -> dict[str, Any]:
     if not (folder / MANIFEST).exists() or (manifest := read_manifest(folder))["status"] != "completed":
         return {}
     return {"status": "completed", **manifest["summary"], "results_digest": manifest["results_digest"], "error": None}
-
-
-def measures_of(rows: Sequence[Mapping[str, Any]], keys: Iterable[str]) -> list[str]:
-    others = {*keys, "status", "results_digest", "error", "job"}
-    return list(dict.fromkeys(name for row in rows for name in row if name not in others))
-
-
-def _differences(rows: list[dict], keys: list[str], baseline: Mapping[str, Any]) -> list[dict]:
-    """Pairs share a seed, and so their noise. The interval is Student's, at 95%."""
-    from scipy.special import stdtrit
-
-    def place(row: Mapping[str, Any], among: Iterable[str]) -> str:
-        return json.dumps({key: row[key] for key in among})
-
-    by_point, pairs = {place(row, keys): row for row in rows}, defaultdict(list)
-    for row in rows:
-        if (partner := by_point[place(row | dict(baseline), keys)]) is not row:
-            pairs[place(row, (key for key in keys if key != "seed"))].append((row, partner))
-    table = []
-    for (condition, both), measure in itertools.product(pairs.items(), measures_of(rows, keys)):
-        values = np.array([(row.get(measure), partner.get(measure)) for row, partner in both], float)
-        values = values[~np.isnan(values).any(axis=1)]
-        n, change = len(values), values[:, 0] - values[:, 1]
-        mean = float(change.mean()) if n else None
-        reach = float(stdtrit(n - 1, 0.975) * change.std(ddof=1) / math.sqrt(n)) if n > 1 else None
-        interval = (
-            {"ci_low": None, "ci_high": None}
-            if reach is None or mean is None
-            else {"ci_low": mean - reach, "ci_high": mean + reach}
-        )
-        table.append(json.loads(condition) | {"measure": measure, "pairs": n, "difference": mean} | interval)
-    return table
 
 
 def _table(rows: list[dict]) -> pa.Table:

@@ -8,9 +8,10 @@ import pyarrow.compute as pc
 from pyarrow import parquet
 
 from ..activation import Activation
+from ..arrow import as_table
 from ..clock import TICK_S, TICKS_PER_S
 from ..errors import InputError, blame
-from ..events import Events
+from ..events import Events, all_of
 from ..ignition import afterglow
 from ..jobs import run_jobs
 from ..poisson import PoissonSource
@@ -18,8 +19,9 @@ from ..ports import OneTrial
 from ..state import digest, replacing
 from .durable import Options
 from .folder import Folder
-from .parts import Parts, as_table
-from .summary import summarise, write_csv, write_parquet
+from .parts import Parts
+from .summary import summarise
+from .tables import write_csv, write_parquet
 
 MAX_EVENTS_PER_TRIAL = 10**8
 _EVENTS_AT_ONCE = 10**6
@@ -28,14 +30,14 @@ _EVENTS_AT_ONCE = 10**6
 class TrialsJob:
     def __init__(self, study: Activation, folder: Folder, options: Options):
         self._study, self._folder, self._options, self._parts = study, folder, options, Parts(folder.path)
-        graph, none = study.graph, [np.zeros(0, np.int64)]
+        graph = study.graph
         self._groups = {}
         for name, drive in sorted(study.drives.items()):
             with blame(f"drives: {name}"):
                 self._groups[name] = graph.select(drive.cells)
         with blame("silence"):
-            self._silenced = np.unique(np.concatenate(none + [graph.select(cells) for cells in study.silence]))
-        self._driven = np.unique(np.concatenate(none + list(self._groups.values())))
+            self._silenced = all_of(map(graph.select, study.silence))
+        self._driven = all_of(self._groups.values())
         study.check_measures()
         per_tick = sum(len(cells) * study.drives[name].rate_hz * TICK_S for name, cells in self._groups.items())
         if per_tick * study.duration > MAX_EVENTS_PER_TRIAL:

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from ..clock import Duration, format_ticks, next_multiple
 from ..events import Events
 from ..experiment import Experiment
@@ -59,8 +57,7 @@ def audit_causality(experiment: Experiment, *, duration: str = "200ms") -> list[
     lines = []
     for name, (intervention, spikes_from) in disturbances.items():
         changed, changed_poses = _play(experiment, periods, intervention | {"at": format_ticks(at)})
-        keys = np.setxor1d(*(each.ticks * loop.graph.n_neurons + each.neurons for each in (spikes, changed)))
-        spikes_at = int(keys[0]) // loop.graph.n_neurons if len(keys) else None
+        spikes_at = spikes.parts_from(changed)
         body_at = next((stop for stop in periods if changed_poses[stop] != poses[stop]), None)
         for side, seen, earliest in (("spikes", spikes_at, spikes_from), ("body", body_at, body_can_show(spikes_from))):
             lines.append(f"{name} at tick {at}: {side} first changed at {seen}; the earliest allowed is {earliest}.")

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from flyloop.bodies import GymnasiumBody, MockBody, MujocoBody
 
-from flyloop import DivergedError, InputError, MissingFileError
+from flyloop import DivergedError, Experiment, InputError, MissingFileError
 from flyloop.testing import check_body
 
 ARM = """
@@ -64,6 +64,25 @@ def test_divergence_is_an_error_that_leaves_no_log(tmp_path, monkeypatch):
     with pytest.raises(DivergedError, match="from tick 30"):
         body.advance(np.array([1e9]), 5)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("timestep", "period"), [(None, 20), (0.005, 50), (0.0004, 20), (0.0005, 10)])
+def test_periods_that_are_not_stated_follow_the_timestep(timestep, period):
+    model = ARM.replace('timestep="0.0005"', f'timestep="{timestep}"' if timestep else "")
+    sense = {"kind": "rate", "signal": "elbow", "cells": "cell_type=LC10a"}
+    experiment = Experiment(
+        body=MujocoBody(model=model),
+        encoders={"usual": sense, "stated": sense | {"period": "10ms"}},
+        decoders={"out": {"kind": "trigger", "cells": "cell_type=DNa02", "command": "muscle"}},
+    )
+    schedule = experiment.build().schedule
+    assert schedule.body_period == schedule.encoders["usual"].period == schedule.decoders["out"].period == period
+    assert schedule.encoders["stated"].period == 100
+    assert Experiment.of(experiment.to_dict()).schedule == schedule
+    assert experiment.with_settings({"body.model": ARM}).schedule.decoders["out"].period == 10
+    for stated in ({"encoders.usual.period": "0.3ms"}, {"body.period": "3ms"}):
+        with pytest.raises(InputError, match="no positive multiple of the body's period"):
+            experiment.with_settings(stated)
 
 
 def test_bad_models():

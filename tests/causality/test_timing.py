@@ -87,9 +87,8 @@ def first_differences(experiment, intervention):
     """When spikes and the body first differ, from two whole runs that are advanced in single calls or by periods."""
     step, changed = int(experiment.body.period), experiment.with_settings({"interventions": [intervention]})
     spikes = [each.build().advance_to(END) for each in (experiment, changed)]
-    keys = np.setxor1d(*(each.ticks * N + each.neurons for each in spikes))
     rows = [play(each.build(), END, step)[1] for each in (experiment, changed)]
-    return keys[0] // N, (np.flatnonzero((rows[0] != rows[1]).any(axis=1))[0] + 1) * step
+    return spikes[0].parts_from(spikes[1]), (np.flatnonzero((rows[0] != rows[1]).any(axis=1))[0] + 1) * step
 
 
 def check_push(experiment, period_number):

@@ -31,6 +31,15 @@ def test_durations_print_exactly(ticks):
     assert Duration(format_ticks(ticks)) == ticks
 
 
+SPIKES = st.sets(st.tuples(st.integers(0, 5), st.integers(0, 3)))
+
+
+@given(SPIKES, SPIKES)
+def test_where_two_spike_trains_part(one, other):
+    first, second = (Events(*np.array(sorted(each), int).reshape(-1, 2).T) for each in (one, other))
+    assert first.parts_from(second) == min(one ^ other, default=[None])[0]
+
+
 def source(cells=range(200), **key):
     return PoissonSource(np.array(cells), IDS, **{"seed": 1, "name": "a"} | key)
 

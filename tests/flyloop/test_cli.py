@@ -19,6 +19,13 @@ def test_run_and_report(cli, tmp_path):
     assert "vision → steering: 1ms to 10ms" in cli("run", "--schedule")
 
 
+def test_silencing_from_the_command_line(cli, tmp_path):
+    cli("run", "--duration", "0.3s", "--silence", "cell_type=DNa01", "--silence", "cell_type=DNa02", "--out", "a")
+    run = Run(tmp_path / "a")
+    assert sum(row["silenced"] for row in run.table("rates").to_pylist() if row["rate_hz"]) > 0
+    assert set(run.arrays("commands")["drive_left"]) == {1.0}
+
+
 @pytest.mark.slow
 def test_activate_and_sweep(cli, tmp_path):
     groups = ("--neurons", "cell_type=LC4", "--rate", 20, "--neurons", "10000,10001", "--rate", 90)

@@ -130,3 +130,18 @@ def test_a_shuffle_keeps_degrees_and_outgoing_weights(seed, size):
     pairs = [each.sources() * size[0] + each.targets for each in (shuffled, graph)]
     assert np.all(np.diff(pairs[0]) > 0)
     assert size[0] < 300 or np.isin(*pairs).mean() < 0.06
+
+
+@pytest.mark.parametrize("hubs", [0, 20], ids=["sparse", "too dense to deal out"])
+def test_a_shuffle_leaves_no_trace_of_where_edges_and_weights_were(hubs):
+    pre, step = np.divmod(np.arange(400 * 30), 30)
+    ring = np.stack([pre, (pre + step) % 400, 1 + (pre + step) % 400])  # weights rise with the target
+    to_all = np.stack([*np.divmod(np.arange(hubs * 400), 400), np.zeros(hubs * 400, int)])
+    graph = Connectome.from_edges(*np.hstack([ring, to_all]))
+    shuffled = graph.edited(Shuffle(seed=1))
+    assert np.array_equal(shuffled.in_degrees, graph.in_degrees)
+    rest = shuffled.sources() >= hubs
+    assert np.mean((shuffled.targets - shuffled.sources())[rest] % 400 < 30) == pytest.approx(30 / 400, abs=0.015)
+    ranks = np.arange(rest.sum()) % 30, shuffled.synapses[rest].reshape(-1, 30).argsort().ravel()
+    assert abs(np.corrcoef(ranks)[0, 1]) < 0.04
+    assert shuffled.digest != graph.edited(Shuffle(seed=2)).digest

@@ -82,6 +82,7 @@ def test_arrow_edge_lists(tmp_path, graph, suffix, save):
         (EDGES.replace(",2\n", ",\n").replace("\n", "\n \n", 2), "row 6: synapses is empty"),
         (EDGES.replace("-7", "1.5"), "row 3: synapses '1.5' is not a whole number"),
         (EDGES.replace("-7", '"1,000"'), "row 3"),
+        *((EDGES.replace("-7", wrong), "row 3") for wrong in ("--7", "-", "7-", "0x7", "1" * 20)),
         (f"{A},{C},1\n" + EDGES, "row 1 looks like data"),
         (EDGES.partition("\n")[2], "needs a header"),
         (EDGES.replace("synapses", "weight").replace("-", ""), "no signs, and none are guessed"),

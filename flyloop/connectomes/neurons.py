@@ -1,0 +1,126 @@
+"""The neurons of an import: their ids, their annotations in common words, and their signs."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+from unicodedata import normalize
+
+import attrs
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..errors import InputError, blame
+from .graph import DEFAULT_W_SYN_MV, Connectome
+from .signs import sign_rule, signs_of, transmitter_name
+from .tables import ID_COLUMNS, Table, read_table
+
+_COMMON = {
+    "id": ID_COLUMNS,
+    "cell_type": ("cell_type", "primary_type", "type"),
+    "side": ("side", "somaSide", "hemisphere"),
+    "super_class": ("super_class",),
+    "cell_class": ("cell_class", "class"),
+    "transmitter": ("transmitter", "nt_type", "consensus_nt", "neurotransmitter_predicted", "neurotransmitter"),
+    "sign": ("sign",),
+}
+_SIDES = {"l": "left", "r": "right", "m": "center", "midline": "center", "na": None, "": None}
+
+
+@attrs.frozen
+class Options:
+    name: str
+    signs: Any
+    w_syn_mv: float | None
+
+
+class Neurons:
+    """Ids, and annotations that further tables can add to."""
+
+    def __init__(self, ids: np.ndarray, described_as: str):
+        if not len(ids):
+            raise InputError(f"{described_as} lists no neurons.")
+        self.ids, self.columns = ids, dict[str, pa.ChunkedArray]()
+        self._lookup = Connectome.from_edges([], [], [], ids=ids, name=described_as)
+
+    @classmethod
+    def listed_in(cls, table: Table, more_ids: np.ndarray | None = None) -> "Neurons":
+        ids = table.ids("id")
+        neurons = cls(np.unique(ids if more_ids is None else np.r_[ids, more_ids]), table.path.name)
+        neurons.annotate(table, only_known=False)
+        return neurons
+
+    def annotate(self, table: Table, *, only_known: bool = True) -> None:
+        """Add a table's columns. Where two tables have a column, the later wins unless its cell is empty."""
+        ids = table.ids("id")
+        first = np.unique(ids, return_index=True)[1]
+        if len(first) < len(ids):
+            again = np.delete(np.arange(len(ids)), first)[0]
+            raise table.error(again, f"the id {ids[again]} is listed twice.")
+        if only_known:
+            self.indices(table, "id")
+        rows = pc.index_in(pa.array(self.ids), pa.array(ids))
+        for name in filter(None, table.data.drop_columns("id").column_names):
+            column = tidied(name, table.data[name]).take(rows)
+            earlier = self.columns.get(name)
+            self.columns[name] = pc.coalesce(column, earlier) if earlier and earlier.type == column.type else column
+
+    def indices(self, table: Table, role: str) -> np.ndarray:
+        ids = table.integers(role)
+        with blame(str(table.path)):
+            return self._lookup.indices_of(ids, table.rows)
+
+    def signs(self, rule: Any) -> tuple[np.ndarray, str]:
+        if "sign" in self.columns and rule is None:
+            values = [(text or "").strip().lstrip("+") for text in self.columns["sign"].cast(pa.string()).to_pylist()]
+            for cell, value in zip(self.ids, values, strict=True):
+                if value not in ("1", "0", "-1", "1.0", "0.0", "-1.0"):
+                    raise InputError(f"the neuron {cell} has the sign {value!r}, not -1, 0 or 1.")
+            return np.array(values, float).astype(np.int8), "Signs come from the neuron table."
+        if "transmitter" not in self.columns:
+            raise InputError(
+                "the counts have no signs, and none are guessed. Give a table of id and sign, or id and "
+                "transmitter, as neurons=FILE; or signs='excitatory' if every edge excites."
+            )
+        return signs_of(np.array(self.columns["transmitter"].to_pylist(), object), sign_rule(rule or "malecns"))
+
+    def graph(
+        self, pre: np.ndarray, post: np.ndarray, counts: np.ndarray, options: Options, *, signed: bool
+    ) -> Connectome:
+        if options.signs == "excitatory":
+            synapses, note = np.abs(counts), "Every edge excites, as asked."
+        elif signed and options.signs is None:
+            synapses, note = counts, "Signs come from the edge list."
+        else:
+            signs, note = self.signs(options.signs)
+            synapses = np.abs(counts) * signs[pre]
+        graph = Connectome.from_edges(
+            pre,
+            post,
+            synapses,
+            counts=None if signed and options.signs is None else np.abs(counts),
+            ids=self.ids,
+            annotations=self.columns or None,
+            name=options.name,
+            w_syn_mv=options.w_syn_mv or DEFAULT_W_SYN_MV,
+        )
+        return graph.derived(notes=(note,))
+
+
+def tidied(name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Common annotations as trimmed text in common words. Others stay as they are."""
+    if name not in _COMMON:
+        return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
+    spellings: Mapping[str, Callable[[str], str | None]] = {
+        "side": lambda side: _SIDES.get(word := side.casefold().rstrip("."), word),
+        "transmitter": lambda text: transmitter_name(text) if text else None,
+    }
+    coded = pc.utf8_trim_whitespace(column.cast(pa.string())).combine_chunks().dictionary_encode()
+    words = [
+        spellings.get(name, lambda text: text or None)(normalize("NFC", word)) for word in coded.dictionary.to_pylist()
+    ]
+    return pa.chunked_array([pa.array(words, pa.string()).take(coded.indices)])
+
+
+def read_annotations(path: Path) -> Table:
+    return read_table(path, _COMMON, optional=list(_COMMON)[1:])

@@ -1,0 +1,33 @@
+"""Writes result tables, and hands them to pandas."""
+
+import csv
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import parquet
+
+from ..errors import needs_extra
+from ..state import replacing
+
+
+def as_pandas(table: pa.Table) -> Any:
+    with needs_extra("pandas"):
+        import pandas  # noqa: F401
+    return table.to_pandas()
+
+
+def write_parquet(path: Path, table: pa.Table) -> None:
+    with replacing(path) as draft:
+        parquet.write_table(table, draft, compression="zstd", write_statistics=False)
+
+
+def write_csv(path: Path, table: pa.Table) -> None:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+
+    def inert(value: Any) -> Any:
+        return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
+
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
+        csv.writer(file).writerows(map(inert, row) for row in (table.column_names, *rows))
