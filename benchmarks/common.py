@@ -1,8 +1,10 @@
 """Graphs, stimuli and timing that the benchmarks share."""
 
+import itertools
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -12,6 +14,7 @@ import numpy as np
 from flyloop import Connectome, PoissonSource, load_connectome
 
 SIZES = {"flywire-size": (138_639, 15_091_983), "malecns-size": (166_700, 25_582_938)}
+_SCRATCH, _NUMBERS = tempfile.TemporaryDirectory(), itertools.count()
 
 
 def generated(n_neurons, n_edges, seed=0):
@@ -58,6 +61,22 @@ def seconds(work):
 def median_seconds(prepare, repeats=5):
     """`prepare(k)` returns what to time. A first round warms up."""
     return statistics.median([seconds(prepare(k)) for k in range(repeats + 1)][1:])
+
+
+def new_folder():
+    return Path(_SCRATCH.name, str(next(_NUMBERS)))
+
+
+def process(*arguments, **environment):
+    """The wall time in s and the peak memory in MB of a whole Python process."""
+    # A child's peak starts at its parent's size, so a small process stands in between.
+    launcher = (
+        "import resource, subprocess, sys, time; started = time.perf_counter(); "
+        "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True); "
+        "print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1000)"
+    )
+    call = [sys.executable, "-c", launcher, sys.executable, *map(str, arguments)]
+    return tuple(map(float, subprocess.check_output(call, env=os.environ | environment).split()))
 
 
 def brian2(mode, graph, **job):

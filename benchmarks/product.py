@@ -6,44 +6,24 @@ The connectome needs FlyWire's cell types. The part `brian2` needs FLYLOOP_BRIAN
 """
 
 import argparse
-import itertools
-import os
 import shutil
 import statistics
-import subprocess
-import sys
-import tempfile
 import time
 from collections import Counter
-from pathlib import Path
 
 import gymnasium
 import numpy as np
 import pyarrow as pa
-from common import brian2, median_seconds, seconds
+from common import brian2, median_seconds, new_folder, process, seconds
 
 import flyloop
 from flyloop import Experiment
 
-SCRATCH = tempfile.TemporaryDirectory()
-FOLDERS = (Path(SCRATCH.name, str(k)) for k in itertools.count())
 LEFT_LC10A = "cell_type=LC10a,side=left"
 
 
-def process(*arguments, **environment):
-    """The wall time in s and the peak memory in MB of a whole Python process."""
-    # A child's peak starts at its parent's size, so a small process stands in between.
-    launcher = (
-        "import resource, subprocess, sys, time; started = time.perf_counter(); "
-        "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True); "
-        "print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1000)"
-    )
-    call = [sys.executable, "-c", launcher, sys.executable, *map(str, arguments)]
-    return tuple(map(float, subprocess.check_output(call, env=os.environ | environment).split()))
-
-
 def command(*arguments, **environment):
-    return process("-m", "flyloop", *arguments, "--out", next(FOLDERS), **environment)
+    return process("-m", "flyloop", *arguments, "--out", new_folder(), **environment)
 
 
 def bare_seconds(experiment, repeats=8):
@@ -93,11 +73,11 @@ def shares(source):
 
 def runs(source):
     experiment = Experiment.load("track", connectome=source, duration="20s")
-    experiment.with_settings({"duration": "1s"}).run(next(FOLDERS), report=False)
+    experiment.with_settings({"duration": "1s"}).run(new_folder(), report=False)
     pairs = [
         (
             seconds(lambda: experiment.build().advance_to(200_000)),
-            20 / experiment.run(next(FOLDERS), report=False).manifest["times_real_time"],
+            20 / experiment.run(new_folder(), report=False).manifest["times_real_time"],
         )
         for _ in range(7)
     ]
@@ -106,7 +86,7 @@ def runs(source):
     loop.advance_to(50_000)
     print(
         "a checkpoint takes "
-        f"{median_seconds(lambda _: lambda: loop.checkpoint(Path(SCRATCH.name, 'loop.npz'))) * 1e3:.1f} ms"
+        f"{median_seconds(lambda _: lambda: loop.checkpoint(new_folder().with_suffix('.npz'))) * 1e3:.1f} ms"
     )
     print(f"a fork takes {median_seconds(lambda _: loop.fork) * 1e3:.1f} ms")
     for minutes in (1, 10):
@@ -125,12 +105,12 @@ def start(source):
     print(f"--help: {min(process('-m', 'flyloop', '--help')[0] for _ in range(5)):.2f} s")
     print(
         "a warm run is simulating after "
-        f"{statistics.median(process('-c', script.format(next(FOLDERS)))[0] for _ in range(5)):.2f} s"
+        f"{statistics.median(process('-c', script.format(new_folder()))[0] for _ in range(5)):.2f} s"
     )
     print(f"a whole warm run of track: {command('run', '--connectome', source)[0]:.2f} s")
     print(
         "the first ever, which compiles: "
-        f"{command('run', '--connectome', source, NUMBA_CACHE_DIR=str(next(FOLDERS)))[0]:.1f} s"
+        f"{command('run', '--connectome', source, NUMBA_CACHE_DIR=str(new_folder()))[0]:.1f} s"
     )
 
 
@@ -178,7 +158,7 @@ def sweeps(source):
 
 
 def loading(source):
-    script, cache = f"import flyloop; flyloop.load_connectome({str(source)!r})", str(next(FOLDERS))
+    script, cache = f"import flyloop; flyloop.load_connectome({str(source)!r})", str(new_folder())
     print(
         "as a whole process, the first load takes {:.2f} s and the next {:.2f} s".format(
             *(process("-c", script, FLYLOOP_CACHE=cache)[0] for _ in range(2))
@@ -213,10 +193,10 @@ def write_malecns(folder):
 
 
 def malecns(_):
-    (folder := next(FOLDERS)).mkdir()
+    (folder := new_folder()).mkdir()
     write_malecns(folder)
     script = f"import flyloop, sys; print(flyloop.load_connectome({str(folder)!r}), file=sys.stderr)"
-    print("imported in {:.0f} s and {:.0f} MB".format(*process("-c", script, FLYLOOP_CACHE=str(next(FOLDERS)))))
+    print("imported in {:.0f} s and {:.0f} MB".format(*process("-c", script, FLYLOOP_CACHE=str(new_folder()))))
 
 
 def report(source):
@@ -230,7 +210,7 @@ def report(source):
                 "interventions": {"kind": "activate", "at": "0s", "cells": "cell_type=ORN_*", "rate_hz": 50},
             }
         )
-        .run(next(FOLDERS), report=False)
+        .run(new_folder(), report=False)
     )
     print(
         f"{run.summary['spikes']:,} spikes: written in {seconds(lambda: flyloop.write_report([run.folder])):.1f} s, "
