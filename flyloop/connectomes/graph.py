@@ -78,12 +78,7 @@ class Connectome:
         n = n_neurons if n_neurons is not None else highest + 1 if ids is None else np.size(ids)
         if n < 1:
             raise InputError("a graph needs at least one neuron.")
-        if n > MAX_NEURONS or len(pre) > MAX_EDGES:
-            raise InputError(
-                f"{n:,} neurons and {len(pre):,} edges would need about "
-                f"{(n * _BYTES_PER_NEURON + len(pre) * _BYTES_PER_EDGE) / 1e9:,.0f} GB. The limits are "
-                f"{MAX_NEURONS:,} and {MAX_EDGES:,}. pre and post are indices, not ids."
-            )
+        require_within_limits(n, len(pre), advice=" pre and post are indices, not ids." * (n > MAX_NEURONS))
         if highest >= n or min(pre.min(initial=0), post.min(initial=0)) < 0:
             raise InputError(f"pre and post must be neuron indices from 0 to {n - 1}.")
         ids = np.arange(n) if ids is None else as_integers(ids, "ids").copy()
@@ -234,6 +229,15 @@ class Connectome:
         columns = abridged(self.annotations.column_names) or "no annotations"
         kind = " (synthetic)" if self.synthetic else ""
         return f"<Connectome {self.name}{kind}: {self.n_neurons:,} neurons, {self.n_edges:,} edges; {columns}>"
+
+
+def require_within_limits(n_neurons: int, n_edges: int, advice: str = "") -> None:
+    if n_neurons > MAX_NEURONS or n_edges > MAX_EDGES:
+        size = f"{n_neurons:,} neurons and " * (n_neurons > 0) + f"{n_edges:,} edges"
+        raise InputError(
+            f"{size} would need about {(n_neurons * _BYTES_PER_NEURON + n_edges * _BYTES_PER_EDGE) / 1e9:,.0f} GB. "
+            f"The limits are {MAX_NEURONS:,} neurons and {MAX_EDGES:,} edges.{advice}"
+        )
 
 
 def _sum_repeats(keys: np.ndarray, columns: list[np.ndarray]) -> tuple[np.ndarray, list[np.ndarray]]:

@@ -8,12 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..arrow import as_numpy, distinct
-from ..errors import InputError
+from ..errors import InputError, blame
 from .formats import Files
-from .graph import MALECNS_W_SYN_MV, Connectome
+from .graph import MALECNS_W_SYN_MV, Connectome, require_within_limits
 from .neurons import Neurons, Options, read_annotations, tidied
 from .signs import RULES, transmitter_name
-from .tables import ID_COLUMNS, Table, column_key, read_table
+from .tables import ID_COLUMNS, Table, column_key, estimated_rows, read_table
 
 _PRE = ("pre_root_id", "pre_pt_root_id", "bodyId_pre", "body_pre", "Presynaptic_ID", "pre_id")
 _EDGES = {
@@ -23,6 +23,13 @@ _EDGES = {
 }
 _SIGNED_HEADINGS = ("synapses", "excitatoryxconnectivity")
 _CODEX_SCORES = ("da", "ser", "gaba", "glut", "ach", "oct")
+
+
+def _read_edges(path: Path) -> Table:
+    n_rows = estimated_rows(path)
+    with blame(f"{path}, by its size"):
+        require_within_limits(0, n_rows)
+    return read_table(path, _EDGES)
 
 
 def _add_users_table(neurons: Neurons, files: Files) -> None:
@@ -52,18 +59,18 @@ def codex(files: Files, options: Options) -> Connectome:
     neurons = Neurons(np.unique(read_annotations(files["neurons"]).ids("id")), files["neurons"].name)
     _add_codex(neurons, files, only_known=False)
     options = attrs.evolve(options, signs=options.signs or (None if "sign" in neurons.columns else RULES["flywire"]))
-    return _from_edge_table(neurons, read_table(files["edges"], _EDGES), options)
+    return _from_edge_table(neurons, _read_edges(files["edges"]), options)
 
 
 def shiu(files: Files, options: Options) -> Connectome:
     listed = read_table(files["listed"], {"id": ("", "Unnamed: 0", *ID_COLUMNS), "completed": ("Completed",)})
     neurons = Neurons(listed.ids("id"), files["listed"].name)  # their order is the neurons' index
     _add_codex(neurons, files, only_known=False)
-    return _from_edge_table(neurons, read_table(files["edges"], _EDGES), options)
+    return _from_edge_table(neurons, _read_edges(files["edges"]), options)
 
 
 def edge_list(files: Files, options: Options, *, unlisted: bool = False) -> Connectome:
-    edges = read_table(files["edges"], _EDGES)
+    edges = _read_edges(files["edges"])
     if role := next((role for role in ("neurons", "extra") if role in files), None):
         more = _ids_in(edges) if unlisted else None
         neurons = Neurons.listed_in(read_annotations(files[role]), more)

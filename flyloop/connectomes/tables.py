@@ -5,7 +5,7 @@ import io
 import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import attrs
@@ -108,6 +108,21 @@ def reading(path: Path) -> Iterator[None]:
 
 def lines_of(path: Path) -> io.TextIOWrapper:
     return io.TextIOWrapper(pa.input_stream(path), "utf-8-sig")
+
+
+def estimated_rows(path: Path) -> int:
+    """From the start of the file alone. For gzipped text it is too few, and 0 if there is no telling."""
+    with reading(path), suppress(pa.ArrowInvalid):
+        if path.suffix.lower() == ".parquet":
+            from pyarrow import parquet
+
+            return parquet.read_metadata(path).num_rows
+        if path.suffix.lower() in ARROW_SUFFIXES:
+            batches = pa.ipc.open_file(pa.memory_map(str(path)))
+            return batches.num_record_batches and batches.num_record_batches * batches.get_batch(0).num_rows
+        with lines_of(path) as file:
+            return path.stat().st_size // max(map(len, itertools.islice(file, 1000)), default=1)
+    return 0
 
 
 def read_table(path: Path, columns: Mapping[str, Sequence[str]], optional: Sequence[str] = ()) -> Table:

@@ -51,11 +51,12 @@ class Recorder:
             self._add_row()
 
     def advance(self, limit: int) -> None:
-        """Run to the next row, or to `limit` if that comes first."""
+        """Run towards the next row, at most to `limit`. Steps are short, so that rare rows do not fill the memory."""
         loop = self._loop
         row_at = (loop.tick // self.period + 1) * self.period
-        self._spikes.append(loop.advance_to(min(row_at, limit)))
-        self._size += len(self._spikes[-1].ticks) + self.period // 2
+        ticks = min(row_at, limit, loop.tick + 2 * _ROW_TICKS) - loop.tick
+        self._spikes.append(loop.advance_to(loop.tick + ticks))
+        self._size += len(self._spikes[-1].ticks) + ticks // 2
         if loop.tick == row_at:
             self._add_row()
 

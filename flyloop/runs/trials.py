@@ -27,6 +27,13 @@ MAX_EVENTS_PER_TRIAL = 10**8
 _EVENTS_AT_ONCE = 10**6
 
 
+def _too_many(what: str, count: float) -> InputError:
+    return InputError(
+        f"a trial would have about {count:.2g} {what}, and need {count * 50e-9:.0f} GB. "
+        f"The limit is {MAX_EVENTS_PER_TRIAL:.0e}: shorten it."
+    )
+
+
 class TrialsJob:
     def __init__(self, study: Activation, folder: Folder, options: Options):
         self._study, self._folder, self._options, self._parts = study, folder, options, Parts(folder.path)
@@ -41,10 +48,7 @@ class TrialsJob:
         study.check_measures()
         per_tick = sum(len(cells) * study.drives[name].rate_hz * TICK_S for name, cells in self._groups.items())
         if per_tick * study.duration > MAX_EVENTS_PER_TRIAL:
-            raise InputError(
-                f"a trial would have up to {per_tick * study.duration:.2g} input events, and need about "
-                f"{per_tick * study.duration * 50e-9:.0f} GB. The limit is {MAX_EVENTS_PER_TRIAL:.0e}: shorten it."
-            )
+            raise _too_many("input events", per_tick * study.duration)
         self._batch_ticks = int(min(_EVENTS_AT_ONCE / (per_tick + 1), TICKS_PER_S)) + 1
         study.make_brain(graph, self._driven)  # refuses a wrong model or backend now, and compiles once
         self._runs_many = hasattr(study.backend_class, "trials")
@@ -84,13 +88,15 @@ class TrialsJob:
         else:
             brains = OneTrial(study.make_brain(graph, self._driven))
         brains.silence(self._silenced)
-        batches = []
+        batches, n_spikes = [], 0
         for start in range(0, study.duration, self._batch_ticks):
             if self._options.stop_asked:
                 return
             stop = min(start + self._batch_ticks, study.duration)
             brains.schedule_inputs([self._input(trial, start, stop) for trial in trials], stop)
             batches.append(brains.advance_to(stop))
+            if (n_spikes := n_spikes + max(map(len, batches[-1]))) > MAX_EVENTS_PER_TRIAL:
+                raise _too_many("spikes", n_spikes * study.duration / stop)
         for k, after in enumerate(afterglow(brains, len(trials))):
             spikes = Events.join([batch[k] for batch in batches])
             columns = {
