@@ -22,7 +22,6 @@ from flyloop import (
     blame,
     cache_folder,
     description,
-    format_ticks,
     replacing,
     unknown,
     user_path,
@@ -69,9 +68,9 @@ class MujocoBody(BodySpec):
     def __attrs_post_init__(self) -> None:
         if isinstance(self.period, UsualPeriod):
             with suppress(FlyloopError):  # `build` says what is wrong with the file
-                period = math.lcm(Duration("1ms"), timestep_ticks(self._compiled()).numerator)
+                period = math.lcm(self.period.unfitted, timestep_ticks(self._compiled()).numerator)
                 if period <= Duration("1s"):
-                    object.__setattr__(self, "period", UsualPeriod(format_ticks(period)))
+                    object.__setattr__(self, "period", self.period.fitted(period))
 
     def _compiled(self) -> mujoco.MjModel:
         if not self.model.is_file():

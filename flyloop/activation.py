@@ -11,7 +11,7 @@ import numpy as np
 
 from .clock import Duration
 from .connectomes.graph import Connectome
-from .connectomes.selection import Selection, SelectionLike
+from .connectomes.selection import Selection, SelectionLike, each_selection
 from .errors import InputError
 from .fields import Count, RateHz, description
 from .measures import Window
@@ -69,8 +69,8 @@ class Activation(Study):
         if signals := [name for name, measure in self.measures.items() if measure.signal]:
             raise InputError(f"measures: {signals[0]}: without a body there are no signals. Give cells.")
 
-    def with_silenced(self, cells: SelectionLike) -> Self:
-        return self.with_settings({"silence": (*self.silence, cells)})
+    def with_silenced(self, cells: Any) -> Self:
+        return self.with_settings({"silence": (*self.silence, *each_selection(cells))})
 
 
 def activate(
@@ -78,7 +78,7 @@ def activate(
     neurons: "SelectionLike | None" = None,
     *,
     rate_hz: float = 150.0,
-    silence: "SelectionLike | None" = None,
+    silence: Any = None,
     out: str | Path | None = None,
     workers: int | None = None,
     **keys: Any,
@@ -87,10 +87,11 @@ def activate(
 
     Cells are named by selections or ids, not by indices. Without `out`, the files last as long as the result.
     """
+    if np.ndim(rate_hz):
+        raise InputError('rate_hz is one number. For several groups, give drives={"name": {"cells": …, "rate_hz": …}}.')
     if neurons is not None:
         keys["drives"] = {"neurons": {"cells": neurons, "rate_hz": rate_hz}} | keys.get("drives", {})
-    silenced = () if silence is None else (silence,)
-    study = Activation.of({"connectome": connectome, "silence": silenced} | keys)
+    study = Activation.of({"connectome": connectome} | keys).with_silenced(silence)
     if out is not None:
         return study.run(out, workers=workers)
     scratch = tempfile.mkdtemp(prefix="flyloop-")

@@ -1,9 +1,12 @@
-"""Between NumPy and Arrow without importing pandas, which Arrow's own calls do and which takes long."""
+"""Converts Arrow's tables. Its own calls import pandas even for NumPy's arrays, which takes long."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+
+from .errors import needs_extra
 
 
 def as_array(values: np.ndarray) -> pa.Array:
@@ -19,10 +22,18 @@ def as_table(columns: Mapping[str, np.ndarray]) -> pa.Table:
 
 
 def as_numpy(column: pa.ChunkedArray) -> np.ndarray:
-    """Numbers or booleans, without nulls."""
+    """Only text and missing values take Arrow's own way."""
+    if column.null_count or not pa.types.is_primitive(column.type) or pa.types.is_temporal(column.type):
+        return column.to_numpy()
     if pa.types.is_boolean(column.type):
         return as_numpy(column.cast(pa.uint8())).view(bool)
     return np.from_dlpack(column.combine_chunks()) if len(column) else np.zeros(0, column.type.to_pandas_dtype())
+
+
+def as_pandas(table: pa.Table) -> Any:
+    with needs_extra("pandas"):
+        import pandas  # noqa: F401
+    return table.to_pandas()
 
 
 def distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

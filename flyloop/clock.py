@@ -58,6 +58,16 @@ class Duration(int):
 class UsualPeriod(Duration):
     """A period that the user did not state, and which may so be lengthened to fit a physics timestep."""
 
+    @property
+    def unfitted(self) -> int:
+        return vars(self).get("_unfitted", int(self))
+
+    def fitted(self, ticks: int) -> "UsualPeriod":
+        """That long, but still knowing how long it was at first."""
+        period = UsualPeriod(format_ticks(ticks))
+        vars(period)["_unfitted"] = self.unfitted
+        return period
+
 
 def as_tick(tick: int) -> int:
     try:

@@ -9,14 +9,14 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from .agent import AgentCommands, AgentInput, Bounds
-from .clock import TICK_S, TICKS_PER_S, Duration
+from .clock import TICK_S, TICKS_PER_S, Duration, UsualPeriod
 from .connectomes.selection import SelectionLike
 from .errors import DivergedError, InputError, UnavailableError, blame, unknown
 from .experiment import Experiment
 from .loop import Loop
 from .screen import Screen
 
-AGENT = "agent"
+AGENT, _USUAL_STEP = "agent", UsualPeriod("10ms")
 
 
 class LoopEnv(gymnasium.Env):
@@ -41,7 +41,7 @@ class LoopEnv(gymnasium.Env):
         rates: "Mapping[str, SelectionLike] | None" = None,
         reward: Callable[[Loop], float] | None = None,
         terminated: Callable[[Loop], bool] | None = None,
-        period: str = "10ms",
+        period: str | Duration = _USUAL_STEP,
         latency: str = "0ms",
         max_rate_hz: float = 150.0,
         connectome: Any = None,
@@ -50,6 +50,9 @@ class LoopEnv(gymnasium.Env):
     ):
         if not (stimulate or command) or not (observe or rates):
             raise InputError("an env needs an action (stimulate or command) and an observation (observe or rates).")
+        for name, given in {"stimulate": stimulate, "command": command, "rates": rates}.items():
+            if given and not isinstance(given, Mapping):
+                raise InputError(f"{name}: must map names to {'(low, high)' if name == 'command' else 'selections'}.")
         if not all(each is None or callable(each) for each in (reward, terminated)):
             raise InputError("reward and terminated must be functions of the loop.")
         if render_mode not in (None, *self.metadata["render_modes"]):
@@ -74,7 +77,8 @@ class LoopEnv(gymnasium.Env):
             agent[f"decoders.{AGENT}"] = AgentCommands(**keys)
         self.experiment, self.render_mode = experiment.with_settings(agent), render_mode
         self.loop = self.experiment.build()
-        self._period, self._reward, self._terminated = int(Duration(period)), reward, terminated
+        self._period = (self.loop.schedule.encoders | self.loop.schedule.decoders)[AGENT].period
+        self._reward, self._terminated = reward, terminated
         self.metadata = self.metadata | {"render_fps": TICKS_PER_S / self._period}
         self._n_stimuli, self._refusal = len(stimulate or ()), "call reset before the first step."
         self._screen: Screen | None = None

@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 
 import attrs
 
-from .clock import Duration, UsualPeriod, format_ticks, next_multiple, require_multiple
-from .connectomes.selection import Selection, SelectionLike
+from .clock import Duration, UsualPeriod, next_multiple, require_multiple
+from .connectomes.selection import Selection, each_selection
 from .errors import InputError, blame
-from .fields import description, keys_of
+from .fields import description
 from .interventions import Intervention
 from .ports import BodySpec, DecoderSpec, EncoderSpec
 from .schedule import Schedule
@@ -55,14 +55,15 @@ class Experiment(Study):
         super().__attrs_post_init__()
         with blame("body: period"):
             require_multiple(self.body.period, 1, "the tick")
-        for field in ("encoders", "decoders") if isinstance(self.body.period, UsualPeriod) else ():
-            parts = {name: _fitted(spec, self.body.period) for name, spec in getattr(self, field).items()}
+        to_fit = self.body.period if isinstance(self.body.period, UsualPeriod) else 1
+        for field in ("encoders", "decoders"):
+            parts = {name: _fitted(spec, to_fit) for name, spec in getattr(self, field).items()}
             object.__setattr__(self, field, parts)
         periods = {f"encoders: {name}: period": spec.period for name, spec in self.encoders.items()}
         periods |= {f"decoders: {name}: period": spec.period for name, spec in self.decoders.items()}
         for field, period in (periods | {"record: period": self.record.period}).items():
             if period is not None:
-                with blame(field):
+                with blame(field + " (by default)" * isinstance(period, UsualPeriod)):
                     require_multiple(period, self.body.period, "the body's period")
         for name, encoder in self.encoders.items():
             if self.model.input_kind not in encoder.input_kinds:
@@ -76,9 +77,9 @@ class Experiment(Study):
         if self.checkpoint_every == 0:
             raise InputError("checkpoint_every: must be longer than zero.")
 
-    def with_silenced(self, cells: SelectionLike) -> Self:
-        silence = {"kind": "silence", "at": "0s", "cells": cells}
-        return self.with_settings({"interventions": (silence, *self.interventions)})
+    def with_silenced(self, cells: Any) -> Self:
+        silences = [{"kind": "silence", "at": "0s", "cells": each} for each in each_selection(cells)]
+        return self.with_settings({"interventions": (*silences, *self.interventions)})
 
     @property
     def schedule(self) -> Schedule:
@@ -94,5 +95,5 @@ def _fitted(spec: Any, body_period: int) -> Any:
     """With a period that was not stated as the next multiple of the body's."""
     if not isinstance(spec.period, UsualPeriod):
         return spec
-    period = next_multiple(keys_of(type(spec))["period"].default, body_period)
-    return spec if period == spec.period else attrs.evolve(spec, period=UsualPeriod(format_ticks(period)))
+    period = next_multiple(spec.period.unfitted, body_period)
+    return spec if period == spec.period else attrs.evolve(spec, period=spec.period.fitted(period))

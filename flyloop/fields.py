@@ -4,6 +4,7 @@ import functools
 import importlib
 import math
 import numbers
+import reprlib
 from collections.abc import Callable, Mapping
 from importlib import metadata
 from pathlib import Path
@@ -13,7 +14,7 @@ import attrs
 import cattrs
 import numpy as np
 
-from .clock import MAX_RATE_HZ, Duration
+from .clock import MAX_RATE_HZ, Duration, UsualPeriod
 from .connectomes.selection import Selection
 from .errors import InputError, UnavailableError, blame, unknown
 from .paths import user_path
@@ -103,9 +104,19 @@ def unstructure(value: Any) -> Any:
     return _CONVERTER.unstructure(value)
 
 
+def as_stated(value: Any) -> Any:
+    """Like `unstructure`, but periods that were not stated are left out, so that they can still be fitted."""
+    if _is_table(type(value)):
+        unstated = [name for name in keys_of(type(value)) if isinstance(getattr(value, name), UsualPeriod)]
+        return {name: plain for name, plain in unstructure(value).items() if name not in unstated}
+    if isinstance(value, Mapping):
+        return {name: as_stated(item) for name, item in value.items()}
+    return list(map(as_stated, value)) if isinstance(value, list | tuple) else unstructure(value)
+
+
 def _require(condition: bool, expected: str, value: Any) -> Any:
     if not condition:
-        raise InputError(f"must be {expected}, not {value!r}.")
+        raise InputError(f"must be {expected}, not {reprlib.repr(value)}.")
     return value
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
+from .connectomes.selection import Selection
 from .errors import InputError, abridged
 from .state import digest
 
@@ -22,13 +23,16 @@ _NAMED_BY_USERS = ("encoders", "decoders", "drives", "measures", "windows", "opt
 
 def identity_of(loop: "Loop") -> dict[str, Any]:
     """A part that reads a file, or rests on a library whose bits may change, says so in its `provenance`."""
-    parts: dict[str, Any] = {"body": loop.body} | loop.encoders | loop.decoders
+    parts: dict[str, Any] = {"body": loop.body} | {f"encoders.{name}": part for name, part in loop.encoders.items()}
+    parts |= {f"decoders.{name}": part for name, part in loop.decoders.items()}
     cells = {f"to {name}": encoder.targets for name, encoder in loop.encoders.items()}
     cells |= {f"from {name}": decoder.sources for name, decoder in loop.decoders.items()}
+    acted_on = _found(Selection, loop.experiment.interventions)
     return {
         "graph": loop.graph.digest,
         "experiment": loop.experiment.to_dict(without=_INCIDENTAL),
         "selected cells": digest(cells),
+        "cells of the interventions": digest({str(k): loop.graph.select(each) for k, each in enumerate(acted_on)}),
         **{name: dict(part.provenance) for name, part in parts.items() if getattr(part, "provenance", None)},
     }
 
@@ -37,23 +41,23 @@ def inputs_digest(study: "Study") -> str:
     """A hash of a study, but for its seed, with the content of the graph and of every file that it names."""
     graph = study.graph if not study.edits else study.with_settings({"edits": ()}).graph
     parts = [graph.digest, graph.annotations_digest, study.to_dict(without=("connectome", "backend", "seed"))]
-    parts += [hashlib.sha256(file.read_bytes()).hexdigest() for file in _files_of(study) if file.is_file()]
+    parts += [hashlib.sha256(file.read_bytes()).hexdigest() for file in _found(Path, study) if file.is_file()]
     body = getattr(study, "body", None)
-    if body and any(_files_of(body)):  # its file may include others
+    if body and any(_found(Path, body)):  # its file may include others
         parts.append(getattr(body.build(0), "provenance", ""))
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
-def _files_of(value: Any) -> Iterator[Path]:
-    if isinstance(value, Path):
+def _found(kind: type, value: Any) -> Iterator[Any]:
+    """Each `kind` of thing that a description holds, however deep, but for its connectome."""
+    if isinstance(value, kind):
         yield value
     elif attrs.has(type(value)):
-        yield from _files_of(
-            [getattr(value, field.name) for field in attrs.fields(type(value)) if field.name != "connectome"]
-        )
+        fields = attrs.fields(type(value))
+        yield from _found(kind, [getattr(value, field.name) for field in fields if field.name != "connectome"])
     elif isinstance(value, Mapping | list | tuple):
         for item in value.values() if isinstance(value, Mapping) else value:
-            yield from _files_of(item)
+            yield from _found(kind, item)
 
 
 def check_same(saved: dict[str, Any], current: dict[str, Any]) -> None:

@@ -14,7 +14,6 @@ from .clock import Duration
 from .connectomes.edits import Edit
 from .connectomes.graph import Connectome
 from .connectomes.loading import Source
-from .connectomes.selection import SelectionLike
 from .errors import InputError, MissingFileError, blame, unknown
 from .fields import Plugin, Seed, description, installed, keys_of, kind_of, load_plugin, structure, unstructure
 from .measures import Measure
@@ -25,6 +24,7 @@ if TYPE_CHECKING:
     from .runs.results import Run
 
 BUILT_IN = Path(__file__).parent / "experiments"
+_RESULT_COLUMNS = {"spikes", "active_cells", "ignited", "status", "error", "job", "seed", "results_digest"}
 
 
 def _connectome(value: Any) -> Connectome | Source:
@@ -50,7 +50,7 @@ class Study:
             raise unknown("backend", self.backend, installed("backends"))
         if not self.duration:
             raise InputError("duration: must be longer than zero.")
-        if taken := self.measures.keys() & {"spikes", "active_cells", "ignited", "status", "error", "job", "seed"}:
+        if taken := self.measures.keys() & _RESULT_COLUMNS:
             raise InputError(f"measures: the name {min(taken)} is taken by a column of the results.")
 
     @classmethod
@@ -78,8 +78,8 @@ class Study:
             vars(changed)["graph"] = self.graph
         return changed
 
-    def with_silenced(self, cells: SelectionLike) -> Self:
-        """A copy in which nobody hears `cells`, from the start."""
+    def with_silenced(self, cells: Any) -> Self:
+        """A copy in which nobody hears `cells`, a selection or a list of them, from the start."""
         raise NotImplementedError
 
     @functools.cached_property
@@ -124,6 +124,8 @@ def find_toml(source: str | Path) -> Path:
     if source in built_in:
         return built_in[str(source)]
     path = Path(source).expanduser().absolute()
+    if path.is_dir() and path.suffix:
+        raise InputError(f"{path} is a folder, not a TOML file.")
     if not path.is_file():
         raise (
             MissingFileError(f"there is no file {path}.")

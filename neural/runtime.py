@@ -137,8 +137,10 @@ class Runtime:
         spikes = self._advance(tick)
         if all(np.isfinite(array).all() for array in self.snapshot().values()):
             return spikes
+        self._is_whole = False
         self._go_back_to(start)
         self._load(*before)
+        self._is_whole = True
         raise DivergedError(f"the neural state overflowed between ticks {start} and {tick}.")
 
     def silence(self, cells: ArrayLike) -> None:
@@ -222,7 +224,7 @@ class Runtime:
         inputs, signed = Events(**unnested("input", state)), self.model.input_kind == "current"
         pending = admitted(inputs, tick, horizon, self._is_driven, signed=signed, summed=True)
 
-        constants = unnested("constants", state)
+        self._is_whole, constants = False, unnested("constants", state)
         if digest(constants) != digest(self._constants):  # it comes from a machine whose exp rounds otherwise
             self._constants = {name: array.copy() for name, array in constants.items()}
         self._go_back_to(tick)

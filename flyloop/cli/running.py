@@ -24,6 +24,12 @@ def _changes(settings: list[str] | None, **options: Any) -> dict[str, Any]:
     return {key: value for key, value in options.items() if value is not None} | parse_pairs("--set", settings)
 
 
+def _selections(texts: list[str] | None) -> list[Any]:
+    from ..connectomes.selection import Selection
+
+    return [Selection.of(text) for text in texts or ()]
+
+
 def run(
     experiment: Annotated[str, Argument(help="A TOML file, or track, escape, feed, reflex or song.")] = "track",
     connectome: Connectome = None,
@@ -54,9 +60,7 @@ def run(
         control=control,
         checkpoint_every=checkpoint_every,
     )
-    study = Experiment.load(experiment).with_settings(changes)
-    for cells in silence or ():
-        study = study.with_silenced(cells)
+    study = Experiment.load(experiment).with_settings(changes).with_silenced(_selections(silence))
     if schedule:
         print(study.schedule)
         return
@@ -125,7 +129,6 @@ def activate(
         settings,
         drives=drives or None,
         connectome=connectome,
-        silence=silence,
         windows=windows or None,
         trials=trials,
         duration=duration,
@@ -134,6 +137,7 @@ def activate(
         shiu_columns=shiu or None,
     )
     activation = (Activation.load(study) if study else Activation(drives={})).with_settings(changes)
+    activation = activation.with_silenced(_selections(silence))
     with progress_bar("trials") as progress:
         result = activation.run(out, progress=progress, workers=workers)
     print_summary(result)
@@ -148,6 +152,7 @@ def sweep(
     controls: Annotated[
         str | None, Option(metavar="all|A,B", help="These controls, and the closed loop as their baseline.")
     ] = None,
+    silence: Silence = None,
     silence_each: Annotated[
         str | None, Option(metavar="SELECTION|FILE", help="Silence these cells one by one.")
     ] = None,
@@ -170,6 +175,7 @@ def sweep(
     base = sweeping.load_study(study).with_settings(
         _changes(settings, connectome=connectome, duration=duration, backend=backend)
     )
+    base = base.with_silenced(_selections(silence))
     grid, reference = parse_pairs("--vary", vary, _parse_values), parse_pairs("--baseline", baseline)
     if controls:
         grid["control"] = list(dict.fromkeys([None, *(CONTROLS if controls == "all" else _parse_values(controls))]))

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
-from ..arrow import distinct
+from ..arrow import as_array, as_pandas, as_table, distinct
 from ..errors import InputError, UnknownNameError, abridged, unknown
 from ..events import as_integers
 from ..state import digest
@@ -23,6 +23,7 @@ DEFAULT_W_SYN_MV = 0.275  # fitted to FlyWire by Shiu et al.
 MALECNS_W_SYN_MV = DEFAULT_W_SYN_MV / 1.43
 MAX_NEURONS, MAX_EDGES, MAX_SYNAPSES = 10_000_000, 200_000_000, 2**31 - 1
 _BYTES_PER_NEURON, _BYTES_PER_EDGE = 200, 110  # about, at the peak of an import or a run
+_NOT_IDS = " pre and post are indices, not ids: load_connectome takes a table of ids."
 ARRAYS = ("ids", "offsets", "targets", "counts", "synapses")
 
 
@@ -78,9 +79,9 @@ class Connectome:
         n = n_neurons if n_neurons is not None else highest + 1 if ids is None else np.size(ids)
         if n < 1:
             raise InputError("a graph needs at least one neuron.")
-        require_within_limits(n, len(pre), advice=" pre and post are indices, not ids." * (n > MAX_NEURONS))
+        require_within_limits(n, len(pre), advice=_NOT_IDS * (n > MAX_NEURONS))
         if highest >= n or min(pre.min(initial=0), post.min(initial=0)) < 0:
-            raise InputError(f"pre and post must be neuron indices from 0 to {n - 1}.")
+            raise InputError(f"pre and post must be neuron indices from 0 to {n - 1}.{_NOT_IDS}")
         ids = np.arange(n) if ids is None else as_integers(ids, "ids").copy()
         if len(ids) != n or np.any(np.diff(np.sort(ids)) == 0):
             raise InputError(f"ids must be {n:,} different numbers, one for each neuron.")
@@ -172,6 +173,10 @@ class Connectome:
         """The distinct values of an annotation as text ("" for none), and each cell's place among them."""
         if column not in self._labels:
             if column not in self.annotations.column_names:
+                from .neurons import common_name
+
+                if (name := common_name(column)) in self.annotations.column_names:
+                    raise UnknownNameError(f"unknown annotation {column!r}. Did you mean {name!r}, its common name?")
                 raise unknown(f"annotation of {self.name}", column, self.annotations.column_names)
             try:
                 text = self.annotations[column].cast(pa.string()).combine_chunks()
@@ -186,6 +191,17 @@ class Connectome:
         """One annotation as text, per neuron."""
         names, places = self.labels(column)
         return np.array(names, object)[places]
+
+    def to_pandas(self) -> Any:
+        """A row for each neuron, in order, with its `neuron_id` and annotations."""
+        return as_pandas(self.annotated(as_table({"neuron_id": self.ids})))
+
+    def annotated(self, table: pa.Table, cells: np.ndarray | None = None) -> pa.Table:
+        """`table`, whose rows are these cells or all, with their annotations as further columns."""
+        for name in self.annotations.column_names:
+            column = self.annotations[name] if cells is None else self.annotations[name].take(as_array(cells))
+            table = table.append_column(f"annotation_{name}" if name in table.column_names else name, column)
+        return table
 
     def edited(self, *edits: Any) -> "Connectome":
         """A new graph, after each of `edits` in turn, such as `Threshold(min_synapses=10)`."""

@@ -41,7 +41,7 @@ def _bare_ids(lines: list[str]) -> tuple[list[int], list[int]]:
         if not ids and len(words) == len(heading) > 1:
             raise InputError(f"row {row}: cannot tell which column holds the ids. Name it root_id or id.")
         for word in words:
-            if not (whole := re.fullmatch(r"([0-9]{1,19})|([0-9]{1,15})\.0*", word)):
+            if not (whole := re.fullmatch(r"([0-9]{1,19})|([0-9]{1,15})\.0*", word)) or int(whole[1] or 0) >= 2**63:
                 raise InputError(f"row {row}: {fault(word, 'whole number')}")
             ids.append(int(whole[1] or whole[2]))
             rows.append(row)

@@ -17,8 +17,12 @@ def fault(value: str, kind: str) -> str:
     """Why `value` is no `kind` of number."""
     if not value:
         return "is empty."
+    if re.fullmatch(r"[-+]?[0-9]+", value):
+        return f"{value} does not fit in 64 bits."
     if _was_float(value):
         return f"{value} {FLOAT_ADVICE}"
+    if kind != "number" and re.match(r"[^\W\d]\S*$", value) and len(value) > 3:
+        return f"{value!r} is not a {kind}. If cells go by name, number them, and keep the names in a table of neurons."
     return f"{value!r} is not a {kind}. Write plain digits, with no thousands separator or unit."
 
 
@@ -53,6 +57,8 @@ def describe_missing(
         cause = f"The first {FLOAT_ADVICE}"
     elif 0 <= ids.min() <= ids.max() < min(len(known), known.min()):
         cause = "These look like indices. graph.ids[indices] gives their ids."
+    elif 0 <= ids[missing].min() <= ids[missing].max() < min(len(known), known.min()):
+        cause = "These look like row numbers, such as pandas writes unless it is given index=False."
     else:
         cause = "Ids change between releases: take them from the one that is loaded."
     return f"{len(missing):,} of {len(ids):,} ids are not in {name}: {abridged(listed)}{more}. {cause}"

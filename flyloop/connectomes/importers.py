@@ -1,5 +1,6 @@
 """How each file format becomes a Connectome."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import attrs
@@ -98,7 +99,20 @@ def _from_edge_table(neurons: Neurons, edges: Table, options: Options) -> Connec
     heading = column_key(edges.headings["synapses"])
     # A column of `synapses` is signed, unless none is negative and the neuron table knows better.
     signed = bool((counts < 0).any()) or (heading in _SIGNED_HEADINGS and not own_signs)
+    if signed and options.signs is None and not (counts < 0).any():
+        _refuse_unread_transmitters(neurons.columns | {name: edges.data[name] for name in edges.other_columns})
     return neurons.graph(pre, post, counts, options, signed=signed or heading == _SIGNED_HEADINGS[1])
+
+
+def _refuse_unread_transmitters(columns: Mapping[str, pa.ChunkedArray]) -> None:
+    for name, column in columns.items():
+        if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+            words = {transmitter_name(word) for word in pc.unique(column).to_pylist()}
+            if words & {"gaba", "glutamate", "inhibitory"}:
+                raise InputError(
+                    f"no count is negative, but the column {name} names inhibitory cells. Give a table of neurons with "
+                    "a column named transmitter or sign; or signs='excitatory' if every edge excites."
+                )
 
 
 def malecns(files: Files, options: Options) -> Connectome:

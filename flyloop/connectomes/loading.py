@@ -63,11 +63,15 @@ class Source:
 
 
 def load_connectome(
-    source: str | Path = "demo", *, neurons: str | Path | None = None, signs: Any = None, w_syn_mv: float | None = None
+    source: Any = "demo", *, neurons: Any = None, signs: Any = None, w_syn_mv: float | None = None
 ) -> Connectome:
     """Load `"demo"`, a dataset such as `"flywire-783"`, a folder in a known format, or an edge list.
 
-    `neurons` is a table of ids with annotations, a `sign` or a `transmitter`. `signs` is `"flywire"`,
-    `"malecns"`, `"excitatory"`, or a mapping from transmitter to -1, 0 or 1.
+    `neurons` is a table of ids with annotations, a `sign` or a `transmitter`. Either may be a file or a DataFrame.
+    `signs` is `"flywire"`, `"malecns"`, `"excitatory"`, or a mapping from transmitter to -1, 0 or 1.
     """
-    return Source(source=source, neurons=neurons, signs=signs, w_syn_mv=w_syn_mv).load()  # type: ignore[arg-type]
+    return Source(source=_as_file(source), neurons=_as_file(neurons), signs=signs, w_syn_mv=w_syn_mv).load()
+
+
+def _as_file(given: Any) -> Any:
+    return store.keep_table(given) if hasattr(given, "columns") else given

@@ -10,18 +10,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..errors import InputError, blame
+from ..errors import InputError, abridged, blame
 from .graph import DEFAULT_W_SYN_MV, Connectome
 from .signs import sign_rule, signs_of, transmitter_name
-from .tables import ID_COLUMNS, Table, read_table
+from .tables import ID_COLUMNS, Table, column_key, read_table
 
+_PREDICTED = ("neurotransmitter_predicted", "top_nt", "predicted_nt")
 _COMMON = {
     "id": ID_COLUMNS,
     "cell_type": ("cell_type", "primary_type", "type"),
     "side": ("side", "somaSide", "hemisphere"),
     "super_class": ("super_class",),
     "cell_class": ("cell_class", "class"),
-    "transmitter": ("transmitter", "nt_type", "consensus_nt", "neurotransmitter_predicted", "neurotransmitter"),
+    "transmitter": ("transmitter", "nt_type", "consensus_nt", *_PREDICTED, "neurotransmitter", "nt"),
     "sign": ("sign",),
 }
 _SIDES = {"l": "left", "r": "right", "m": "center", "midline": "center", "na": None, "": None}
@@ -79,8 +80,9 @@ class Neurons:
             return np.array(values, float).astype(np.int8), "Signs come from the neuron table."
         if "transmitter" not in self.columns:
             raise InputError(
-                "the counts have no signs, and none are guessed. Give a table of id and sign, or id and "
-                "transmitter, as neurons=FILE; or signs='excitatory' if every edge excites."
+                "the counts have no signs, and none are guessed. Give a table with the columns id and sign, or id and "
+                "transmitter, as neurons=FILE (--set connectome.neurons=FILE); or signs='excitatory' if every edge "
+                f"excites. The neurons' columns are: {abridged(self.columns, 24) or 'none'}."
             )
         return signs_of(np.array(self.columns["transmitter"].to_pylist(), object), sign_rule(rule or "malecns"))
 
@@ -91,6 +93,7 @@ class Neurons:
             synapses, note = np.abs(counts), "Every edge excites, as asked."
         elif signed and options.signs is None:
             synapses, note = counts, "Signs come from the edge list."
+            note += "" if (counts < 0).any() else " No count is negative, so every edge excites."
         else:
             signs, note = self.signs(options.signs)
             synapses = np.abs(counts) * signs[pre]
@@ -108,9 +111,9 @@ class Neurons:
 
 
 def tidied(name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Common annotations as trimmed text in common words. Others stay as they are."""
+    """Common annotations as trimmed text in common words. Others keep their values."""
     if name not in _COMMON:
-        return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
+        return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else _as_numbers(column)
     spellings: Mapping[str, Callable[[str], str | None]] = {
         "side": lambda side: _SIDES.get(word := side.casefold().rstrip("."), word),
         "transmitter": lambda text: transmitter_name(text) if text else None,
@@ -120,6 +123,21 @@ def tidied(name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
         spellings.get(name, lambda text: text or None)(normalize("NFC", word)) for word in coded.dictionary.to_pylist()
     ]
     return pa.chunked_array([pa.array(words, pa.string()).take(coded.indices)])
+
+
+def _as_numbers(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Text as numbers, if all of it is. Leading zeros and ids, which a float would round, stay text."""
+    if pa.types.is_string(column.type):
+        values = pc.unique(column)
+        for kind, decimals in ((pa.int64(), ""), (pa.float64(), r"(\.\d+)?([eE][-+]\d\d?)?")):
+            if pc.all(pc.match_substring_regex(values, rf"^-?(0|[1-9]\d{{0,14}}){decimals}$")).as_py():
+                return column.cast(kind)
+    return column
+
+
+def common_name(column: str) -> str | None:
+    """What an import calls the source's `column`, if it is one of the common ones."""
+    return next((name for name, names in _COMMON.items() if column_key(column) in map(column_key, names)), None)
 
 
 def read_annotations(path: Path) -> Table:

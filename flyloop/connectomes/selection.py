@@ -1,6 +1,7 @@
 """Naming cells: by annotation, by id, or by a file of ids."""
 
 import re
+import reprlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -90,6 +91,13 @@ class Selection:
         return ",".join(f"{name}={abridged(values).replace(', ', '|')}" for name, values in self.conditions)
 
 
+def each_selection(given: Any) -> list[Any]:
+    """One selection or a list of them, as a list. A list of ids is one selection, and an empty list is none."""
+    if isinstance(given, list | tuple) and not any(str(item).strip().isdecimal() for item in given):
+        return list(given)
+    return [] if given is None or np.shape(given) == (0,) else [given]
+
+
 def _values(column: str, given: Any) -> tuple[str, ...]:
     if isinstance(given, str):
         given = re.findall(r"[^\s,;|]+", given) if column == "ids" else given.split("|")
@@ -98,8 +106,8 @@ def _values(column: str, given: Any) -> tuple[str, ...]:
         for value in values:
             if not value.isdecimal() or int(value) >= 2**63:
                 raise InputError(
-                    f"{value!r} is not an id. Ids are whole numbers, and one that has been a float has "
-                    "lost digits. Write annotations as name=value."
+                    f"{reprlib.repr(value)} is not an id. Ids are whole numbers, and one that has been a float has "
+                    "lost digits. A selection is one list of ids, or one text such as cell_type=DNa01|DNa02."
                 )
     return values
 

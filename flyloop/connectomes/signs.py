@@ -17,6 +17,13 @@ _SHORT = {
     "oct": "octopamine",
     "hist": "histamine",
     "his": "histamine",
+    "cholinergic": "acetylcholine",
+    "gabaergic": "gaba",
+    "glutamatergic": "glutamate",
+    "dopaminergic": "dopamine",
+    "serotonergic": "serotonin",
+    "octopaminergic": "octopamine",
+    "histaminergic": "histamine",
     "": "unknown",
     "unclear": "unknown",
 }

@@ -18,7 +18,7 @@ from ..state import replacing
 from .graph import ARRAYS, Connectome
 
 INDEX = "flyloop-graph.json"  # written last: a folder without it is unfinished
-_VERSION = 1  # raise it when an importer's result changes
+_VERSION = 2  # raise it when an importer's result changes
 _DETAILS = ("name", "w_syn_mv", "synthetic", "notes", "source")
 
 
@@ -40,6 +40,20 @@ def keep(graph: Connectome) -> Path:
     folder = cache_folder() / "graphs" / f"{_key(graph.digest, graph.annotations_digest, details)}-kept"
     _write_once(folder, lambda: graph)
     return folder
+
+
+def keep_table(frame: Any) -> Path:
+    """Store a DataFrame or an Arrow table as a file, from which it can be imported and a run resumed."""
+    try:
+        content = feather_bytes(pa.table(frame))
+    except (pa.ArrowException, TypeError, ValueError) as error:
+        raise InputError(f"the table cannot be read: {error}") from None
+    path = cache_folder() / "tables" / hashlib.sha256(content).hexdigest()[:20] / "table.feather"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as draft:
+            draft.write_bytes(content)
+    return path
 
 
 def _write_once(folder: Path, make: Callable[[], Connectome]) -> None:

@@ -37,6 +37,10 @@ class Table:
     headings: dict[str, str]  # what the file calls each role
     _integers: dict[str, np.ndarray] = attrs.field(factory=dict, init=False)
 
+    @property
+    def other_columns(self) -> list[str]:
+        return [name for name in self.data.column_names if name and name not in self.headings]
+
     def _digits(self, role: str) -> pa.ChunkedArray:
         return pc.replace_substring(pc.utf8_trim_whitespace(self.data[role].cast(pa.string())), "−", "-").fill_null("")
 
@@ -50,6 +54,8 @@ class Table:
     def _cleaned(self, role: str) -> pa.ChunkedArray:
         column, text = self.data[role], self._digits(role)
         self._require(role, pc.match_substring_regex(text, r"^[-+]?(\d{1,19}|\d{1,15}[.,]0{0,2})$"), text)
+        digits = pc.ascii_ltrim(text, "+-")
+        self._require(role, pc.or_(pc.less(pc.binary_length(digits), 19), pc.less(digits, str(2**63))), text)
         if pa.types.is_floating(column.type):
             self._require(role, pc.less(pc.abs(column), 2.0 ** np.finfo(column.type.to_pandas_dtype()).nmant), text)
         return pc.replace_substring_regex(text, r"^\+|[.,]0*$", "")

@@ -15,6 +15,7 @@ from ..identity import identity_of
 from ..ignition import afterglow
 from ..interventions import Silence
 from ..ports import OneTrial
+from ..state import digest
 from .durable import Options
 from .folder import CHECKPOINT, Folder
 from .parts import Parts
@@ -31,6 +32,8 @@ class ClosedLoopJob:
         self._loop = loop = experiment.build()
         self._recorder, self._parts, self._n_parts = Recorder(loop), Parts(folder.path), 0
         self.identity = identity_of(loop) | {"recording": experiment.to_dict(only=("record", "measures"))}
+        if traces := experiment.record.traces:
+            self.identity["traced cells"] = digest({"cells": loop.graph.select(traces.cells)})
         experiment.check_measures()
         if experiment.checkpoint_every:
             with blame("checkpoint_every"):
@@ -59,7 +62,9 @@ class ClosedLoopJob:
         engineered = [
             f"{name}: {(inspect.getdoc(spec) or type(spec).__name__).splitlines()[0]}" for name, spec in parts.items()
         ]
+        late = [str(each.at) for each in experiment.interventions if each.at >= experiment.duration]
         return {
+            "notes": [f"The run ends before the intervention at {at}." for at in late],
             "tick": loop.tick,
             "schedule": str(loop.schedule),
             "wiring": wiring * is_wiring + [text for kind, text in links if kind == "measured"],
@@ -120,10 +125,10 @@ class ClosedLoopJob:
 
     def finish(self, status: str) -> dict[str, Any]:
         self._write_part()
-        loop, digest = self._loop, self._parts.merge(self._recorder.streams)
+        loop, results_digest = self._loop, self._parts.merge(self._recorder.streams)
         summary, rates = summarise(self._experiment, self._parts, loop.tick, roles=self._roles())
         write_parquet(self._folder.path / "rates.parquet", rates)
-        fields = {"tick": loop.tick, "results_digest": digest, "summary": summary}
+        fields = {"tick": loop.tick, "results_digest": results_digest, "summary": summary}
         if status == "completed":
             fields |= {"afterglow": (after := afterglow(OneTrial(loop.brain))[0]), "times_real_time": self._speed}
             summary["ignited"] = after["ignited"]

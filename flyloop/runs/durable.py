@@ -98,7 +98,9 @@ def _carry_out(study: Study, folder: Folder, options: Options) -> Run:
     with blame(f"cannot resume {folder.path}"):
         check_same(folder.manifest.get("identity", {}), job.identity)
     with _stopping_on_signals(options):
-        folder.update("running", error=None, identity=job.identity, **provenance(study), **job.describe())
+        common, own = provenance(study), job.describe()
+        notes = common["notes"] + own.get("notes", [])
+        folder.update("running", error=None, identity=job.identity, **common | own | {"notes": notes})
         try:
             is_done = job.simulate()
             if is_done:
@@ -109,7 +111,7 @@ def _carry_out(study: Study, folder: Folder, options: Options) -> Run:
         if not is_done:
             folder.update("suspended")
             raise Suspended(f"stopped on request. `flyloop resume {folder.path}` goes on with it.")
-    Parts(folder.path).remove()
+        Parts(folder.path).remove()
     return Run(folder.path)
 
 
@@ -139,12 +141,17 @@ def _record_failure(job: Job, folder: Folder, error: BaseException, options: Opt
 
 @contextmanager
 def _stopping_on_signals(options: Options) -> Iterator[None]:
-    """The first signal asks for a stop at the next boundary, and a second stops at once."""
+    """The first signal asks for a stop at the next boundary, and a second stops at once.
+
+    One that comes too late to stop the run is passed on afterwards, so that it still stops the caller.
+    """
+    received: list[int] = []
 
     def ask_to_stop(number: int, frame: FrameType | None) -> None:
         if options.stop_asked:
             raise KeyboardInterrupt
         options.stop_asked = True
+        received.append(number)
 
     numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
     earlier = {number: signal.signal(number, ask_to_stop) for number in numbers}
@@ -153,3 +160,5 @@ def _stopping_on_signals(options: Options) -> Iterator[None]:
     finally:
         for number, handler in earlier.items():
             signal.signal(number, handler)
+    if received:
+        signal.raise_signal(received[0])

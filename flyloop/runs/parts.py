@@ -1,7 +1,7 @@
 """Recordings go to disk in whole numbered parts, since one open Parquet file would not survive a kill."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from ..arrow import as_table
 from ..state import State, nested, read_archive, replacing, unnested, write_archive
 
 Columns = Mapping[str, np.ndarray]
+_VALUES_IN_A_GROUP = 500_000
 
 
 class Parts:
@@ -41,13 +42,12 @@ class Parts:
                 self._file(number).unlink()
 
     def merge(self, streams: tuple[str, ...]) -> str:
-        """Write each stream as one Parquet file. Returns a digest of the values, whatever the parts were."""
+        """Write each stream as one Parquet file. Its bytes and the returned digest do not depend on the parts."""
         total = hashlib.sha256()
         for stream in streams:
             with replacing(self._folder / f"{stream}.parquet") as draft:
                 writer, digests = None, dict[str, Any]()
-                for number in self.numbers():
-                    columns = self.read(number, stream)
+                for columns in self._row_groups(stream):
                     table = as_table(columns)
                     writer = writer or parquet.ParquetWriter(
                         draft, table.schema, use_dictionary=["neuron_id", "trial"], compression="zstd"
@@ -55,10 +55,22 @@ class Parts:
                     writer.write_table(table)
                     for name, values in columns.items():
                         digests.setdefault(name, hashlib.sha256(name.encode())).update(values.data)
-                assert writer, "every run writes a part"
+                assert writer, "every stream has a last group"
                 writer.close()
             total.update(b"".join(digest.digest() for digest in digests.values()))
         return total.hexdigest()
+
+    def _row_groups(self, stream: str) -> Iterator[Columns]:
+        """The stream's rows in groups of one size, and a last one that may be empty."""
+        left: Columns = {}
+        for number in self.numbers():
+            part = self.read(number, stream)
+            left = {name: np.concatenate([left[name], part[name]]) for name in part} if left else part
+            size = _VALUES_IN_A_GROUP // len(left) + 1
+            while len(left["tick"]) >= size:
+                yield {name: values[:size] for name, values in left.items()}
+                left = {name: values[size:] for name, values in left.items()}
+        yield left
 
     def remove(self) -> None:
         self.drop_from(0)

@@ -53,7 +53,7 @@ class Recorder:
     def advance(self, limit: int) -> None:
         """Run towards the next row, at most to `limit`. Steps are short, so that rare rows do not fill the memory."""
         loop = self._loop
-        row_at = (loop.tick // self.period + 1) * self.period
+        row_at = min(next_multiple(loop.tick + 1, self.period), loop.experiment.duration)
         ticks = min(row_at, limit, loop.tick + 2 * _ROW_TICKS) - loop.tick
         self._spikes.append(loop.advance_to(loop.tick + ticks))
         self._size += len(self._spikes[-1].ticks) + ticks // 2

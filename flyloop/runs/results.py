@@ -8,10 +8,9 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
-from ..arrow import as_numpy
+from ..arrow import as_numpy, as_pandas
 from ..errors import InputError, UnavailableError, unknown
 from .folder import read_manifest
-from .tables import as_pandas
 
 
 class Run:
@@ -42,7 +41,7 @@ class Run:
         return self._file(name).read(columns)
 
     def arrays(self, name: str, columns: list[str] | None = None) -> dict[str, np.ndarray]:
-        """The columns of a table of numbers."""
+        """A table's columns as NumPy arrays."""
         table = self.table(name, columns)
         return {column: as_numpy(table[column]) for column in table.column_names}
 

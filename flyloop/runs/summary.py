@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..arrow import as_array, as_table
+from ..arrow import as_table
 from ..clock import LAST_TICK, TICK_S
 from ..events import all_of
 from ..measures import Window
@@ -77,8 +77,4 @@ def summarise(
     for name, tally in windowed.items():
         columns |= {f"{name}_{column}": values for column, values in tally.rates(cells, trials).items()}
     table = as_table(columns | {role: np.isin(cells, members) for role, members in roles.items()})
-    annotations = graph.annotations
-    for name in annotations.column_names:
-        column = annotations[name] if every_neuron else annotations[name].take(as_array(cells))
-        table = table.append_column(f"annotation_{name}" if name in table.column_names else name, column)
-    return summary, table
+    return summary, graph.annotated(table, None if every_neuron else cells)

@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import json
 import math
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -13,11 +14,12 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from ..activation import Activation
+from ..arrow import as_pandas
 from ..clock import TICK_S
 from ..connectomes.selection import Selection, SelectionLike
 from ..errors import FlyloopError, InputError, blame, unknown
 from ..experiment import Experiment
-from ..fields import Seed, structure, unstructure
+from ..fields import Seed, as_stated, structure
 from ..identity import check_same, inputs_digest
 from ..jobs import run_jobs
 from ..state import replacing
@@ -25,7 +27,7 @@ from ..study import Study, find_toml, read_toml
 from .differences import paired_differences
 from .durable import resume, run
 from .folder import MANIFEST, held, read_manifest, require_empty
-from .tables import as_pandas, write_csv, write_parquet
+from .tables import write_csv, write_parquet
 
 SCHEMA, INDEX = "flyloop.sweep/v1", "sweep.json"
 MAX_JOBS = 100_000
@@ -94,12 +96,16 @@ def sweep(
                 "identity": identity,
             }
             draft.write_text(json.dumps(index, indent=1), "utf-8")
-        rows = _run_missing(study, points, names, out, progress, workers=workers, dask=dask)
+        try:
+            rows = _run_missing(study, points, names, out, progress, workers=workers, dask=dask)
+        except KeyboardInterrupt:
+            print(f"Stopped. The same sweep, with the folder {out}, does what is missing.", file=sys.stderr)
+            raise
         tables = {"results": rows} | (
             {"differences": paired_differences(rows, list(axes), baseline)} if baseline else {}
         )
         for name, content in tables.items():
-            write_parquet(out / f"{name}.parquet", table := _table(content))
+            write_parquet(out / f"{name}.parquet", table := _table(content, axes))
             write_csv(out / f"{name}.csv", table)
     if report:
         from ..reports.pages import write_report
@@ -127,7 +133,9 @@ def _axes(study: Study, grid: Mapping[str, Iterable[Any]], silence_each: "Select
             else "no jobs"
         )
         raise InputError(f"the grid has {extent}. It must have from 1 to {MAX_JOBS:,}.")
-    axes = json.loads(json.dumps(unstructure(axes), default=lambda number: number.item()))
+    if taken := axes.keys() & study.measures.keys():
+        raise InputError(f"measures: {min(taken)} is also a key of the grid, and each needs a column. Rename it.")
+    axes = json.loads(json.dumps(as_stated(axes), default=lambda number: number.item()))
     for key, values in axes.items():
         if len(set(map(json.dumps, values))) < len(values):
             raise InputError(f"{key}: a value is listed twice.")
@@ -149,9 +157,9 @@ def _baseline(given: Mapping[str, Any], axes: dict[str, list]) -> dict[str, Any]
     for key, value in given.items():
         if key not in axes or key == "seed":
             raise InputError(f"baseline: {unknown('key of the grid', key, axes.keys() - {'seed'})}")
-        if unstructure(value) not in axes[key]:
+        if as_stated(value) not in axes[key]:
             raise InputError(f"baseline: {key} never is {value!r} in the grid.")
-    return {key: axes[key][axes[key].index(unstructure(value))] for key, value in given.items()}
+    return {key: axes[key][axes[key].index(as_stated(value))] for key, value in given.items()}
 
 
 def _job_names(study: Study, points: list[dict]) -> list[str]:
@@ -200,12 +208,14 @@ def _outcome(folder: Path) -> dict[str, Any]:
     return {"status": "completed", **manifest["summary"], "results_digest": manifest["results_digest"], "error": None}
 
 
-def _table(rows: list[dict]) -> pa.Table:
+def _table(rows: list[dict], keys: Iterable[str]) -> pa.Table:
     """A column whose values are not all numbers, or all text, becomes JSON text."""
     columns = {}
     for name in dict.fromkeys(name for row in sorted(rows, key=len, reverse=True) for name in row):
         values = [row.get(name) for row in rows]
         kinds = {type(value) for value in values} - {type(None)}
+        if name in keys and kinds <= {str}:  # pandas would leave out a condition that has no value
+            values = ["none" if value is None else value for value in values]
         is_plain = kinds <= {int, float} or kinds in ({str}, {bool})
         columns[name] = (
             values if is_plain else [v if v is None or isinstance(v, str) else json.dumps(v) for v in values]

@@ -1,4 +1,4 @@
-"""Writes result tables, and hands them to pandas."""
+"""Writes result tables."""
 
 import csv
 from pathlib import Path
@@ -7,14 +7,7 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import parquet
 
-from ..errors import needs_extra
 from ..state import replacing
-
-
-def as_pandas(table: pa.Table) -> Any:
-    with needs_extra("pandas"):
-        import pandas  # noqa: F401
-    return table.to_pandas()
 
 
 def write_parquet(path: Path, table: pa.Table) -> None:

@@ -12,6 +12,7 @@ from ..arrow import as_table
 from ..clock import TICK_S, TICKS_PER_S
 from ..errors import InputError, blame
 from ..events import Events, all_of
+from ..fields import keys_of
 from ..ignition import afterglow
 from ..jobs import run_jobs
 from ..poisson import PoissonSource
@@ -138,11 +139,11 @@ class TrialsJob:
         }
 
     def _write_shiu(self) -> None:
+        is_named = self._study.name != keys_of(Activation)["name"].default
+        name = self._study.name if is_named else self._folder.path.resolve().name
         schema = pa.schema({"t": pa.float64(), "trial": pa.int64(), "flywire_id": pa.int64(), "exp_name": pa.string()})
         with replacing(self._folder.path / "shiu.parquet") as draft, parquet.ParquetWriter(draft, schema) as writer:
             for trial in self._parts.numbers():
                 part = self._parts.read(trial, "spikes")
                 table = as_table({"t": part["tick"] * TICK_S, "trial": part["trial"], "flywire_id": part["neuron_id"]})
-                writer.write_table(
-                    table.append_column("exp_name", pa.repeat(self._study.name, len(table))).cast(schema)
-                )
+                writer.write_table(table.append_column("exp_name", pa.repeat(name, len(table))).cast(schema))

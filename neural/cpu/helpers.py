@@ -44,4 +44,5 @@ class Helpers:
         """Needed before the engine's arrays are replaced, since they hold the old ones."""
         self._flags[QUIT] = 1
         for thread in self._threads:
-            thread.join()
+            if thread.is_alive():  # an interrupt may have kept it from starting
+                thread.join()

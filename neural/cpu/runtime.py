@@ -53,7 +53,7 @@ class CpuRuntime(Runtime):
             **{name: getattr(plan.kernel, name).copy() for name in (*self._shared, *plan.scratch)}
         )
         self._layout, self._built_for = layout, self._constants
-        spare: deque[Engine] = prepared(self.graph, "spare engines", deque)
+        spare: deque[Engine] = prepared(self.graph, "spare engines", lambda: deque(maxlen=2))
         self._engine = engine_for(layout, kernel, self._is_driven, self._is_silenced, spare)
         self._work = compiled_work(self._engine)
         self._fading = Fading(layout)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from flyloop.bodies import GymnasiumBody, MockBody, MujocoBody
 
-from flyloop import DivergedError, Experiment, InputError, MissingFileError
+from flyloop import DivergedError, Experiment, InputError, LoopEnv, MissingFileError, Run, sweep
 from flyloop.testing import check_body
 
 ARM = """
@@ -67,7 +67,7 @@ def test_divergence_is_an_error_that_leaves_no_log(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(("timestep", "period"), [(None, 20), (0.005, 50), (0.0004, 20), (0.0005, 10)])
-def test_periods_that_are_not_stated_follow_the_timestep(timestep, period):
+def test_periods_that_are_not_stated_follow_the_timestep(timestep, period, tmp_path):
     model = ARM.replace('timestep="0.0005"', f'timestep="{timestep}"' if timestep else "")
     sense = {"kind": "rate", "signal": "elbow", "cells": "cell_type=LC10a"}
     experiment = Experiment(
@@ -80,9 +80,29 @@ def test_periods_that_are_not_stated_follow_the_timestep(timestep, period):
     assert schedule.encoders["stated"].period == 100
     assert Experiment.of(experiment.to_dict()).schedule == schedule
     assert experiment.with_settings({"body.model": ARM}).schedule.decoders["out"].period == 10
+    assert experiment.with_settings({"body.model": ARM, "body.period": "1ms"}).schedule.decoders["out"].period == 10
+    assert (
+        experiment.with_settings({"encoders.stated.period": experiment.body.period}).schedule.encoders["stated"].period
+        == period
+    )
+    if period == 20:
+        sweep(experiment.with_settings({"duration": "20ms"}), {"body": [MujocoBody(model=ARM)]}, tmp_path, report=False)
+        assert Run(next(tmp_path.glob("jobs/*"))).manifest["experiment"]["decoders"]["out"]["period"] == "1ms"
     for stated in ({"encoders.usual.period": "0.3ms"}, {"body.period": "3ms"}):
         with pytest.raises(InputError, match="no positive multiple of the body's period"):
             experiment.with_settings(stated)
+
+
+def test_an_odd_timestep_fits_the_envs_step_and_the_last_row(tmp_path):
+    model = ARM.replace("0.0005", "0.003")
+    experiment = Experiment(
+        body=MujocoBody(model=model), duration="57ms", measures={"end": {"signal": "elbow", "statistic": "final"}}
+    )
+    env = LoopEnv(experiment, command={"muscle": (-1, 1)}, observe=["elbow"])
+    env.reset()
+    assert env.step([0])[-1] == {"tick": 120}
+    (loop := experiment.build()).advance_to(570)
+    assert experiment.run(tmp_path, report=False).summary["end"] == loop.observe("elbow")
 
 
 def test_bad_models():

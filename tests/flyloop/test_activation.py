@@ -93,3 +93,13 @@ def test_a_study_resumes(tmp_path):
 def test_bad_input(keys):
     with pytest.raises(InputError):
         activate("demo", LEFT, **keys)
+
+
+@pytest.mark.parametrize(
+    ("silence", "count"),
+    [([], 0), (np.zeros(0, int), 0), ([10000, 10001], 2), (["cell_type=DNa01", "cell_type=DNa02", [10000]], 5)],
+)
+def test_what_can_be_silenced(silence, count, tmp_path):
+    run = activate("demo", LEFT, silence=silence, trials=1, duration="10ms", shiu_columns=True, out=tmp_path / "mine")
+    assert run.arrays("rates")["silenced"].sum() == count
+    assert set(run.arrays("shiu")["exp_name"]) == {"mine"}

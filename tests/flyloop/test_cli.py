@@ -26,6 +26,13 @@ def test_silencing_from_the_command_line(cli, tmp_path):
     assert set(run.arrays("commands")["drive_left"]) == {1.0}
 
 
+def test_silencing_adds_to_a_studys_own(cli, tmp_path):
+    (tmp_path / "s.toml").write_text('trials = 1\nsilence = ["cell_type=DNa02"]\ndrives.a.cells = "cell_type=LC4"')
+    cli("activate", "s.toml", "--silence", "cell_type=DNa01", "--out", "a")
+    rates = Run(tmp_path / "a").arrays("rates")
+    assert set(rates["cell_type"][rates["silenced"]]) == {"DNa01", "DNa02"}
+
+
 @pytest.mark.slow
 def test_activate_and_sweep(cli, tmp_path):
     groups = ("--neurons", "cell_type=LC4", "--rate", 20, "--neurons", "10000,10001", "--rate", 90)

@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import http.server
+import io
 import os
 import shutil
 import subprocess
@@ -11,6 +12,7 @@ import threading
 
 import attrs
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 from pyarrow import feather, parquet
@@ -82,7 +84,8 @@ def test_arrow_edge_lists(tmp_path, graph, suffix, save):
         (EDGES.replace(",2\n", ",\n").replace("\n", "\n \n", 2), "row 6: synapses is empty"),
         (EDGES.replace("-7", "1.5"), "row 3: synapses '1.5' is not a whole number"),
         (EDGES.replace("-7", '"1,000"'), "row 3"),
-        *((EDGES.replace("-7", wrong), "row 3") for wrong in ("--7", "-", "7-", "0x7", "1" * 20)),
+        (EDGES.replace(str(A), "DNa02_left"), "row 2.*If cells go by name"),
+        *((EDGES.replace("-7", wrong), "row 3") for wrong in ("--7", "-", "7-", "0x7", "1" * 20, "9" * 19)),
         (f"{A},{C},1\n" + EDGES, "row 1 looks like data"),
         (EDGES.partition("\n")[2], "needs a header"),
         (EDGES.replace("synapses", "weight").replace("-", ""), "no signs, and none are guessed"),
@@ -93,6 +96,39 @@ def test_arrow_edge_lists(tmp_path, graph, suffix, save):
 def test_a_wrong_edge_list_is_refused_by_row(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         load_connectome(write(tmp_path / "edges.csv", text))
+
+
+def test_unsigned_counts_never_excite_against_a_column_that_says_otherwise(tmp_path):
+    edges = write(tmp_path / "e.csv", EDGES.replace("-", ""))
+    assert "every edge excites" in load_connectome(edges).notes[0]
+    known = write(tmp_path / "known.csv", f"id,top_nt\n{A},Cholinergic\n{B},GABAergic\n{C},ACh\n")
+    assert edges_of(load_connectome(edges, neurons=known)) == {(A, B, 5), (B, C, -7), (C, A, 2)}
+    other = write(tmp_path / "other.csv", known.read_text().replace("top_nt", "my guess"))
+    with pytest.raises(InputError, match="the column my guess names inhibitory cells"):
+        load_connectome(edges, neurons=other)
+    with pytest.raises(InputError, match="the column nt_type names inhibitory cells"):
+        load_connectome(write(edges, f"pre,post,synapses,nt_type\n{A},{B},5,GABA\n"))
+
+
+def test_annotations_are_numbers_where_nothing_is_lost(tmp_path):
+    text = f"id,score,lineage,code,partner\n{A},0.5,13.0,007,{B}\n{B},1,,8,\n{C},2e-3,4.0,9,{A}\n"
+    graph = load_connectome(write(tmp_path / "e.csv", EDGES), neurons=write(tmp_path / "n.csv", text))
+    neurons = graph.to_pandas().set_index("neuron_id")
+    assert neurons.score.tolist() == [0.5, 1, 0.002]
+    assert (neurons.code[A], neurons.partner[C]) == ("007", str(A))
+    assert graph.select(lineage=13).tolist() == [0]
+
+
+def test_data_frames(graph):
+    edges = pd.read_csv(io.StringIO(EDGES))
+    assert load_connectome(edges).digest == graph.digest
+    neurons = pd.DataFrame({"root_id": [C, B, A], "nt_type": ["ACH", "GABA", "ACH"]}).set_index("root_id")
+    signed = load_connectome(edges.assign(synapses=edges.synapses.abs())[::-1], neurons=neurons)
+    assert signed.digest == graph.digest
+    with pytest.raises(InputError, match="Did you mean 'transmitter'"):
+        signed.select("nt_type=GABA")
+    with pytest.raises(InputError, match="floating-point"):
+        load_connectome(edges.astype(float))
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Runs as durable jobs."""
 
+import hashlib
 import json
 import resource
 import shutil
@@ -14,7 +15,8 @@ import pytest
 
 import flyloop
 from flyloop import DivergedError, Experiment, InputError, OutputExistsError, Run, Suspended, UnavailableError, resume
-from flyloop.runs import closed_loop, recorder
+from flyloop.identity import identity_of
+from flyloop.runs import closed_loop, parts, recorder
 from flyloop.runs.replay import Replay
 from tests.helpers import mock_experiment
 
@@ -44,8 +46,8 @@ def stop_at_once():
     return lambda done, total: signals and signal.raise_signal(signals.pop())
 
 
-def tables(run):
-    return [run.table(name) for name in ("spikes", "signals", "commands", "rates")]
+def file_digests(run):
+    return {file.name: hashlib.sha256(file.read_bytes()).hexdigest() for file in run.folder.glob("*.parquet")}
 
 
 @pytest.fixture(scope="module")
@@ -77,6 +79,38 @@ def test_results_do_not_depend_on_parts_or_checkpoints(unbroken, tmp_path, monke
     run = Experiment.load("track", duration="20s").run(tmp_path, report=False)
     assert (tmp_path / "checkpoint.npz").exists()
     assert run.manifest["results_digest"] == unbroken.manifest["results_digest"]
+    assert file_digests(run) == file_digests(unbroken)
+
+
+def test_row_groups_do_not_depend_on_parts(tmp_path, monkeypatch):
+    monkeypatch.setattr(parts, "_VALUES_IN_A_GROUP", 500)
+    one, many = (
+        Experiment.load("track", duration="0.5s", checkpoint_every=every).run(tmp_path / every, report=False)
+        for every in ("1s", "70ms")
+    )
+    assert len(list(many.batches("spikes"))) > 3
+    assert file_digests(one) == file_digests(many)
+
+
+def test_a_signal_that_comes_too_late_for_the_run_still_stops_the_caller(tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        mock_experiment().run(
+            tmp_path, progress=lambda done, total: done == total and signal.raise_signal(signal.SIGINT)
+        )
+    assert Run(tmp_path).report.exists()
+
+
+def test_interventions_that_now_hit_other_cells_or_come_after_the_end(tmp_path):
+    (edges := tmp_path / "e.csv").write_text("pre,post,synapses\n1,2,5\n")
+    (cells := tmp_path / "n.csv").write_text("id,name\n1,a\n2,b\n")
+    later = {"kind": "silence", "at": "5s", "cells": "name=a"}
+    experiment = Experiment(connectome={"source": edges, "neurons": cells}, body="mock", interventions=later)
+    with pytest.raises(Suspended):
+        experiment.run(folder := tmp_path / "run", progress=stop_at_once())
+    assert "The run ends before the intervention at 5s." in manifest(folder)["notes"]
+    cells.write_text("id,name\n1,b\n2,a\n")
+    with pytest.raises(InputError, match="cells of the interventions has changed"):
+        resume(folder)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -95,7 +129,7 @@ def test_a_signal_suspends_and_a_held_folder_is_refused(unbroken, tmp_path, cli,
     )
     with pytest.raises(UnavailableError, match="not finished"):
         Run(folder)
-    assert tables(resume(folder, report=False)) == tables(unbroken)
+    assert file_digests(resume(folder, report=False)) == file_digests(unbroken)
     before = {file: file.stat().st_mtime_ns for file in folder.iterdir()}
     resume(folder)
     assert before == {file: file.stat().st_mtime_ns for file in folder.iterdir()}
@@ -118,7 +152,7 @@ def test_kill_9(unbroken, tmp_path, kills):
         process.communicate()
         seen.append(manifest(folder)["status"])
         if seen[-1] == "completed" or len(seen) == kills:
-            assert tables(resume(folder, report=False)) == tables(unbroken)
+            assert file_digests(resume(folder, report=False)) == file_digests(unbroken)
             folder = tmp_path / f"run{len(seen)}"
     assert "checkpointing" in seen
 
@@ -132,7 +166,7 @@ def test_a_disk_that_takes_no_more(unbroken, tmp_path):
     )
     assert "cannot write" in (message := process.communicate()[1])
     assert (process.returncode, "flyloop resume" in message, manifest(tmp_path)["status"]) == (2, True, "failed")
-    assert tables(resume(tmp_path, report=False)) == tables(unbroken)
+    assert file_digests(resume(tmp_path, report=False)) == file_digests(unbroken)
 
 
 def test_resuming_anything_else_is_refused_with_what_changed(tmp_path, monkeypatch):
@@ -152,6 +186,11 @@ def test_resuming_anything_else_is_refused_with_what_changed(tmp_path, monkeypat
     with pytest.raises(InputError, match="graph has changed"):
         resume(folder)
     assert (folder / "manifest.json").read_text() == before
+
+
+def test_a_part_named_body_does_not_hide_a_changed_body():
+    decoders = {"body": {"kind": "trigger", "cells": "cell_type=DNp01", "command": "jump"}}
+    assert "MuJoCo version" in identity_of(Experiment(body="fly", decoders=decoders).build())["body"]
 
 
 def test_a_stop_before_the_first_tick_doubles_no_row(tmp_path):
@@ -210,6 +249,6 @@ def test_released_run_folders_still_open(tmp_path):
     assert "Spike raster" in flyloop.write_report([completed.folder]).read_text()
     assert manifest(tmp_path / "suspended")["tick"] > 0
     resumed = resume(tmp_path / "suspended")
-    assert tables(resumed) == tables(completed)
+    assert all(resumed.table(name) == completed.table(name) for name in ("spikes", "signals", "commands", "rates"))
     assert resumed.manifest["results_digest"] == completed.manifest["results_digest"]
     assert len(Run(tmp_path / "activation").table("rates")) > 0

@@ -14,6 +14,16 @@ STUDY = mock_experiment(duration="0.2s", measures={"x": {"signal": "position", "
 GAIN = "encoders.left.gain_hz"
 
 
+def test_a_measure_cannot_take_a_grid_keys_column(tmp_path):
+    with pytest.raises(InputError, match="also a key of the grid"):
+        sweep(STUDY.with_settings({"measures.duration.signal": "position"}), {"duration": ["20ms"]}, tmp_path)
+
+
+def test_pandas_keeps_the_condition_with_nobody_silenced(tmp_path):
+    table = sweep(STUDY, {"silenced": [None, "cell_type=DNa02"]}, tmp_path, workers=1, report=False).to_pandas()
+    assert set(table.groupby("silenced").x.mean().index) == {"none", "cell_type=DNa02"}
+
+
 def test_table_differences_failures_and_starting_again(tmp_path):
     grid = {GAIN: [50, 100, 200], "body.stiffness": [0, -1e30], "seed": range(3)}
     result = sweep(STUDY, grid, tmp_path, baseline={GAIN: 50}, workers=2)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from flyloop.neural import ContractLIF, OrderedLIF, ResonateAndFire, ShiuAPL, ShiuLIF
+from flyloop.neural import ContractLIF, CpuRuntime, OrderedLIF, ResonateAndFire, ShiuAPL, ShiuLIF
 
 from flyloop import Connectome, Events, FlyloopError, InputError, digest, read_archive, sealed, write_archive
 from flyloop.testing import check_backend
@@ -90,20 +90,36 @@ def test_wrong_parameters(make):
         make()
 
 
-def test_a_call_that_was_interrupted_is_never_gone_on_from(brain, monkeypatch):
-    start, run = brain.get_state(), type(brain)._run
+@pytest.mark.parametrize("step", ["_run", "_load"])
+def test_a_call_that_was_interrupted_is_never_gone_on_from(brain, monkeypatch, step):
+    start, run = brain.get_state(), getattr(type(brain), step)
 
     def interrupted(*arguments):
         run(*arguments)
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(type(brain), "_run", interrupted)
+        patch.setattr(type(brain), step, interrupted)
+        brain.set_state(start)
         brain.advance_to(200)
     with pytest.raises(FlyloopError, match="broke off"):
         brain.advance_to(300)
     brain.set_state(start)
     assert len(brain.advance_to(300))
+
+
+def test_an_interrupt_while_threads_start_can_be_restored_from(monkeypatch):
+    def interrupt(thread):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("threading.Thread.start", interrupt)
+    brain = CpuRuntime(Connectome.from_edges([], [], [], n_neurons=20_000), ShiuLIF(rest_mv=-44), threads=2)
+    brain.schedule_inputs(Events(), 1000)
+    start = brain.get_state()
+    with pytest.raises(KeyboardInterrupt):
+        brain.advance_to(1000)
+    brain.set_state(start)
+    assert len(brain.advance_to(1)) == 20_000
 
 
 def test_traces_equal_snapshots(brain):
