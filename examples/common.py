@@ -21,7 +21,7 @@ def panels(count=1):
 
 def curves(axes, table, x, y, by):
     """The mean and the spread over seeds, for each value of `by`."""
-    for label, rows in table.fillna({by: "closed loop"}).groupby(by):
+    for label, rows in table.replace({"control": {"none": "closed loop"}}).groupby(by):
         values = rows.groupby(x)[y]
         axes.errorbar(values.mean().index, values.mean(), values.std(), marker="o", capsize=2, label=label)
     axes.legend()

@@ -16,8 +16,8 @@ grid = {
 table = sweep(Experiment.load("escape", connectome=given.connectome), grid, given.out / "escape").to_pandas()
 table["jumped"] = table.height_before_contact_mm > 1.3
 table["lead_ms"] = (1 - table.giant_fibre_first_s) * 1000
-print(table.groupby([RECEDING, "silenced"], dropna=False).jumped.agg(["sum", "count"]))
-intact = table[~table[RECEDING] & table.silenced.isna()]
+print(table.groupby([RECEDING, "silenced"]).jumped.agg(["sum", "count"]))
+intact = table[~table[RECEDING] & (table.silenced == "none")]
 print(intact.groupby(RATIO).lead_ms.agg(["min", "mean"]).round())
 
 curves(axes := panels(), intact, RATIO, "lead_ms", by="body.drive")

@@ -13,7 +13,7 @@ grid = {
     "seed": range(given.seeds),
 }
 table = sweep(Experiment.load("feed", connectome=given.connectome), grid, given.out / "feed").to_pandas()
-print(table.groupby(["control", BITTER], dropna=False)[["mn9_hz", "proboscis_extension", "walked_mm"]].mean().round(2))
+print(table.groupby(["control", BITTER])[["mn9_hz", "proboscis_extension", "walked_mm"]].mean().round(2))
 
 curves(axes := panels(), table, BITTER, "walked_mm", by="control")
 axes.set_xscale("symlog", linthresh=0.01)

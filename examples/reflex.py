@@ -11,7 +11,7 @@ grid = {LATENCY: latencies, "control": [None, "open-loop", "mirrored"], "seed": 
 table = sweep(experiment, grid, given.out / "reflex").to_pandas()
 schedules = {latency: experiment.with_settings({LATENCY: latency}).schedule for latency in latencies}
 table["delay_ms"] = [schedules[latency].loop_delay("lean_left", "muscle")[1] / 10 for latency in table[LATENCY]]
-print(table.groupby(["control", "delay_ms"], dropna=False).lean_deg.mean().unstack(0).round(1))
+print(table.groupby(["control", "delay_ms"]).lean_deg.mean().unstack(0).round(1))
 
 curves(axes := panels(), table, "delay_ms", "lean_deg", by="control")
 axes.set(xlabel="greatest delay around the loop, without the brain's (ms)", ylabel="mean lean (°)", yscale="log")

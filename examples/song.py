@@ -11,7 +11,7 @@ grid = {
     "seed": range(given.seeds),
 }
 table = sweep(Experiment.load("song", connectome=given.connectome), grid, given.out / "song").to_pandas()
-print(table.groupby(["control", RATE], dropna=False).bearing_error_deg.mean().unstack(0).round(1))
+print(table.groupby(["control", RATE]).bearing_error_deg.mean().unstack(0).round(1))
 
 curves(axes := panels(), table, RATE, "bearing_error_deg", by="control")
 axes.set(xlabel="pulse rate (Hz)", ylabel="bearing error in the last second (°)")

@@ -7,7 +7,7 @@ from flyloop import Experiment, Run, sweep
 given = options(__doc__, seeds=16)
 grid = {"control": [None, "open-loop", "mirrored", "shuffled", "replay", "bypass"], "seed": range(given.seeds)}
 result = sweep(Experiment.load("track", connectome=given.connectome), grid, given.out / "track")
-table = result.to_pandas().fillna({"control": "closed loop"})
+table = result.to_pandas().replace({"control": {"none": "closed loop"}})
 columns = {"bearing_error_deg": ["mean", "max"], "readout_left_hz": "mean", "readout_right_hz": "mean"}
 print(table.groupby("control", sort=False).agg(columns).round(1).to_string())
 

@@ -29,7 +29,7 @@ def python(folder, *arguments):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["track", "escape", "feed", "reflex", "song", "counterfactual"])
 def test_an_example_draws_its_figure(tmp_path, name):
-    python(tmp_path, ROOT / "examples" / f"{name}.py", "--seeds", 2, "--out", tmp_path)
+    assert "Empty DataFrame" not in python(tmp_path, ROOT / "examples" / f"{name}.py", "--seeds", 2, "--out", tmp_path)
     assert (tmp_path / f"{name}.png").stat().st_size > 10_000
 
 
