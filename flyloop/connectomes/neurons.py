@@ -103,7 +103,10 @@ class Neurons:
             synapses,
             counts=None if signed and options.signs is None else np.abs(counts),
             ids=self.ids,
-            annotations=self.columns or None,
+            annotations={
+                name: column if name in _COMMON else _as_numbers(column) for name, column in self.columns.items()
+            }
+            or None,
             name=options.name,
             w_syn_mv=options.w_syn_mv or DEFAULT_W_SYN_MV,
         )
@@ -113,7 +116,7 @@ class Neurons:
 def tidied(name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Common annotations as trimmed text in common words. Others keep their values."""
     if name not in _COMMON:
-        return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else _as_numbers(column)
+        return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
     spellings: Mapping[str, Callable[[str], str | None]] = {
         "side": lambda side: _SIDES.get(word := side.casefold().rstrip("."), word),
         "transmitter": lambda text: transmitter_name(text) if text else None,

@@ -119,6 +119,13 @@ def test_annotations_are_numbers_where_nothing_is_lost(tmp_path):
     assert graph.select(lineage=13).tolist() == [0]
 
 
+def test_a_second_table_fills_in_a_column_of_another_kind(tmp_path):
+    write(tmp_path / "edges.csv", EDGES)
+    write(tmp_path / "neurons.csv", f"id,score\n{A},0.5\n{B},0.25\n{C},\n")
+    graph = load_connectome(tmp_path, neurons=write(tmp_path / "mine.csv", f"id,score\n{C},1\n"))
+    assert graph.to_pandas().score.tolist() == [0.5, 0.25, 1]
+
+
 def test_data_frames(graph):
     edges = pd.read_csv(io.StringIO(EDGES))
     assert load_connectome(edges).digest == graph.digest

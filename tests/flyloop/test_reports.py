@@ -56,6 +56,8 @@ def test_names_stay_text_and_ids_whole_in_files(hostile_run):
 def test_names_stay_text_and_ids_whole_on_the_page(hostile_run, show):
     page = show(hostile_run.report)
     assert HOSTILE in page.inner_text("h1")
+    buttons = [button.get_attribute("data-title") for button in page.query_selector_all(".modebar-btn")]
+    assert "Zoom" in buttons and not any("Share" in title for title in buttons)
     assert f"{HOSTILE} {BIG_ID}" in page.locator(".xtick").all_text_contents()
 
 

@@ -3,7 +3,8 @@ const followers = []; // each shows the run at a given time
 
 function draw(element, figure, margin) {
   const layout = { height: 280, font: { family: "system-ui, sans-serif" }, margin, ...figure.layout };
-  return Plotly.newPlot(element, figure.data, layout, { responsive: true, displaylogo: false });
+  // Plotly would otherwise offer a button that uploads the data.
+  return Plotly.newPlot(element, figure.data, layout, { responsive: true, displaylogo: false, showSendToCloud: false });
 }
 
 function addPlot(element, figure) {
