@@ -92,7 +92,9 @@ def test_row_groups_do_not_depend_on_parts(tmp_path, monkeypatch):
     assert file_digests(one) == file_digests(many)
 
 
-def test_a_signal_that_comes_too_late_for_the_run_still_stops_the_caller(tmp_path):
+def test_a_signal_that_comes_too_late_for_the_run_still_stops_the_caller(tmp_path, request):
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, earlier))
     with pytest.raises(KeyboardInterrupt):
         mock_experiment().run(
             tmp_path, progress=lambda done, total: done == total and signal.raise_signal(signal.SIGINT)
