@@ -117,7 +117,8 @@ class LinearDecoder(Bounded):
 
     def build(self, context: Context) -> Levels:
         keep, size = low_pass(self.period, self.tau_ms)
-        commands, sources, given = summed(read_links(self.file), context.graph, size)
+        table = read_links(self.file, {"command": ("command", "actuator"), "weight": ("weight", "gain")})
+        commands, sources, given = summed(table, context.graph, table.text("command"), table.numbers("weight") * size)
         weights = np.zeros((len(commands), context.graph.n_neurons))
         weights[:, sources] = given
         decoder = Levels(self, commands.tolist(), weights, keep, sources)

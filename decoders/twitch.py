@@ -26,7 +26,7 @@ def _evidence(table: Table) -> list[tuple[str, str]]:
     """What each link rests on, and the link in words."""
     kinds, links = [kind.casefold() for kind in table.text("evidence")], []
     citations = table.text("citation") if "citation" in table.headings else [""] * len(kinds)
-    for k, (cell, actuator) in enumerate(zip(table.integers("neuron"), table.text("command"), strict=True)):
+    for k, (cell, actuator) in enumerate(zip(table.integers("neuron"), table.text("actuator"), strict=True)):
         if kinds[k] not in EVIDENCE:
             raise table.error(k, str(unknown("evidence", kinds[k], EVIDENCE)))
         if kinds[k] == "unmapped":
@@ -39,9 +39,10 @@ def _evidence(table: Table) -> list[tuple[str, str]]:
 
 class Twitches:
     def __init__(self, spec: TwitchDecoder, context: Context):
-        table = read_links(spec.motor_map, more=("evidence",), optional=("citation",))
+        columns = {name: (name,) for name in ("actuator", "gain", "evidence", "citation")}
+        table = read_links(spec.motor_map, columns, optional=("citation",))
         self.evidence = _evidence(table)
-        actuators, self.sources, gains = summed(table, context.graph)
+        actuators, self.sources, gains = summed(table, context.graph, table.text("actuator"), table.numbers("gain"))
         self.commands, self._gains = actuators.tolist(), gains.T.copy()
         self._place_of = np.full(context.graph.n_neurons, -1)
         self._place_of[self.sources] = np.arange(len(self.sources))

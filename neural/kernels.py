@@ -39,7 +39,6 @@ FORM = Rules._fields[Rules._fields.index("input_kind") :]
 
 def rules_of(model: Model, plan: Plan, n_neurons: int) -> Rules:
     fields = plan.cell._fields
-    has_hooks = hasattr(plan.kernel, "before_tick") or hasattr(plan.kernel, "after_tick")
     return Rules(
         delay=model.delay_ticks,
         refractory=model.refractory_ticks,
@@ -48,7 +47,7 @@ def rules_of(model: Model, plan: Plan, n_neurons: int) -> Rules:
         input_kind=("kick", "request", "current").index(model.input_kind),
         inbox_row=fields.index("inbox" if "inbox" in fields else "g"),
         arrivals_first=int("inbox" in fields),
-        coupling=UNCOUPLED if not has_hooks else TO_ALL if plan.coupled_hear_all else AMONG_THEMSELVES,
+        coupling=UNCOUPLED if not len(plan.coupled) else TO_ALL if plan.coupled_hear_all else AMONG_THEMSELVES,
     )
 
 

@@ -17,7 +17,7 @@ def fault(value: str, kind: str) -> str:
     """Why `value` is no `kind` of number."""
     if not value:
         return "is empty."
-    if re.fullmatch(r"[-+]?[0-9]+", value):
+    if re.fullmatch(r"[-+]?[0-9]{19,}", value):
         return f"{value} does not fit in 64 bits."
     if _was_float(value):
         return f"{value} {FLOAT_ADVICE}"

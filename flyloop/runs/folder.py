@@ -65,8 +65,9 @@ def held(path: Path) -> Iterator[None]:
 
 def require_empty(path: Path) -> None:
     if path.exists() and (not path.is_dir() or any(not _is_ours(entry) for entry in path.iterdir())):
-        advice = " flyloop.Run reads the run that is in it." * (path / "rates.parquet").exists()
-        advice = f" `flyloop resume {path}` goes on with it." if (path / "parts").exists() else advice
+        advice = f" `flyloop resume {path}` goes on with it." if (path / MANIFEST).exists() else ""
+        if (path / "rates.parquet").exists() and not (path / "parts").exists():
+            advice = " flyloop.Run reads the run that is in it."
         raise OutputExistsError(
             f"{path} exists and is no empty folder, so it is never overwritten. Choose another folder.{advice}"
         )

@@ -41,8 +41,7 @@ def work(
     block, which the helpers then start on while it does something else.
     """
     flags, block = engine.flags, engine.block[0]
-    is_beside = engine.rules.coupling == AMONG_THEMSELVES and engine.shards[COUPLED].n_awake > 0
-    first_shard = COUPLED if is_beside else COUPLED + 1
+    first_shard = COUPLED if engine.rules.coupling == AMONG_THEMSELVES else COUPLED + 1
     n_shards = len(engine.shards) - first_shard
     leads, number, first_new = thread <= LEADER, np.int64(0), np.int64(0)
     if leads:

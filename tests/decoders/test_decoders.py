@@ -75,6 +75,11 @@ def test_a_twitch_peaks_at_its_gain(tmp_path):
     assert force == pytest.approx(np.column_stack([2 * age * np.exp(1 - age), 0 * age]))
 
 
+def test_a_motor_maps_other_columns_are_not_its_gain_or_actuator(tmp_path):
+    text = "neuron,actuator,gain,evidence,weight,command\n10000,jump,2,engineered,99,proboscis\n"
+    assert np.max(outputs(TwitchDecoder(motor_map=saved(tmp_path, text)), Events([0], [0]), 20)) == pytest.approx(2)
+
+
 @pytest.mark.parametrize(
     ("row", "message"),
     [

@@ -198,6 +198,8 @@ def test_a_part_named_body_does_not_hide_a_changed_body():
 def test_a_stop_before_the_first_tick_doubles_no_row(tmp_path):
     with pytest.raises(Suspended):
         mock_experiment().run(tmp_path, progress=stop_at_once())
+    with pytest.raises(OutputExistsError, match="flyloop resume"):
+        mock_experiment().run(tmp_path)
     assert resume(tmp_path, report=False).arrays("signals")["tick"][:2].tolist() == [0, 100]
 
 

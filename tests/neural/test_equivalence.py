@@ -3,9 +3,11 @@
 import functools
 import itertools
 
+import attrs
 import numpy as np
 import pytest
 from flyloop.neural import ContractLIF, CpuRuntime, OrderedLIF, ReferenceRuntime, ResonateAndFire, ShiuAPL, ShiuLIF
+from flyloop.neural.cases import random_case
 from flyloop.neural.cpu import fading, helpers
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -224,6 +226,16 @@ def test_twins_share_a_slot_and_part_while_refractory():
     assert (len(early), brains[1]._n_awake.sum()) == (52, 3)
     assert brains[0].advance_to(200) == brains[1].advance_to(200)
     assert_same(*brains)
+
+
+@pytest.mark.slow
+def test_coupled_cells_run_even_if_the_kernel_has_no_phase_for_them():
+    class Coupled(ShiuLIF):
+        def plan(self, graph, constants):
+            return attrs.evolve(super().plan(graph, constants), coupled=np.arange(20, 60))
+
+    case = random_case("coupled", Coupled(), seed=1)
+    assert case.run(CpuRuntime) == case.run(ReferenceRuntime)
 
 
 def test_scaled_weights():
