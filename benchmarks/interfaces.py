@@ -1,8 +1,8 @@
-"""Each whole feature through each way of calling it, on graphs of a tenth of FlyWire's size and of ten times it.
+"""Whole features through the ways of calling them, on graphs of a tenth of FlyWire's size and of ten times it.
 
     python benchmarks/interfaces.py [TENTHS...]
 
-The sizes are in tenths of FlyWire's, by default 1, 10 and 100. The last needs 16 GB of memory.
+The sizes are in tenths of FlyWire's, by default 1, 10 and 100. The importer estimates 17 GB for the last.
 """
 
 import copy

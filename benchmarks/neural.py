@@ -21,16 +21,20 @@ from flyloop import Connectome, Events
 SECOND = 10_000
 
 
-def one_second(runtime, graph, model, cells, rate_hz, repeats=5, **options):
-    """The median wall time of a simulated second, and the last run's spikes."""
-    spikes = []
+def timed_second(runtime, graph, model, cells, rate_hz, seed, **options):
+    """The wall time of a simulated second, and its spikes."""
+    brain, spikes = runtime(graph, model, driven=cells, **options), []
+    brain.schedule_inputs(poisson(graph, cells, rate_hz, 0, SECOND, seed), SECOND)
+    return seconds(lambda: spikes.append(brain.advance_to(SECOND))), spikes[0]
 
-    def prepare(seed):
-        brain = runtime(graph, model, driven=cells, **options)
-        brain.schedule_inputs(poisson(graph, cells, rate_hz, 0, SECOND, seed), SECOND)
-        return lambda: spikes.append(brain.advance_to(SECOND))
 
-    return median_seconds(prepare, repeats), spikes[-1]
+def one_second(*arguments, repeats=5, **options):
+    """The median of `timed_second` after a round that warms up, and the last run's spikes."""
+    walls_s = []
+    for seed in range(repeats + 1):
+        wall_s, spikes = timed_second(*arguments, seed, **options)
+        walls_s.append(wall_s)
+    return np.median(walls_s[1:]), spikes
 
 
 def workloads(graph, runtime):
@@ -112,10 +116,8 @@ def models(graph, runtime):
 
 def cost(runtime, graph, model, cells, rate_hz, seed):
     """The wall time of a simulated second in s, and of a synaptic event in ns."""
-    brain, spikes = runtime(graph, model, driven=cells), []
-    brain.schedule_inputs(poisson(graph, cells, rate_hz, 0, SECOND, seed), SECOND)
-    wall_s = seconds(lambda: spikes.append(brain.advance_to(SECOND)))
-    return wall_s, wall_s / synaptic_events(graph, spikes[0]) * 1e9
+    wall_s, spikes = timed_second(runtime, graph, model, cells, rate_hz, seed)
+    return wall_s, wall_s / synaptic_events(graph, spikes) * 1e9
 
 
 def resonator(_, runtime):

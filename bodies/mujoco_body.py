@@ -1,6 +1,5 @@
 """Any MuJoCo model as a body."""
 
-import hashlib
 import math
 from collections.abc import Callable
 from contextlib import suppress
@@ -20,9 +19,8 @@ from flyloop import (
     Signal,
     UsualPeriod,
     blame,
-    cache_folder,
+    cached_file,
     description,
-    replacing,
     unknown,
     user_path,
 )
@@ -43,12 +41,7 @@ def _model_file(model: Any) -> Path:
             raise InputError(f"must be an MJCF file, MJCF text or an MjSpec, not {model!r}.")
     if not isinstance(model, mujoco.MjModel):
         return user_path(model)
-    compiled = model_bytes(model)
-    path = cache_folder() / "bodies" / f"{hashlib.sha256(compiled).hexdigest()[:20]}.mjb"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as draft:
-        draft.write_bytes(compiled)
-    return path
+    return cached_file("bodies/{}.mjb", model_bytes(model))
 
 
 def _loaded(load: Callable[[Any], mujoco.MjModel], source: Any) -> mujoco.MjModel:

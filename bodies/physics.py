@@ -132,7 +132,8 @@ def timestep_ticks(model: mujoco.MjModel) -> Fraction:
 
 
 def _steps_per_period(model: mujoco.MjModel, period: int) -> int:
-    steps, least = period / timestep_ticks(model), timestep_ticks(model).numerator
+    timestep = timestep_ticks(model)
+    steps, least = period / timestep, timestep.numerator
     if steps.denominator != 1:
         raise InputError(
             f"period: {format_ticks(period)} is no multiple of the model's timestep, {model.opt.timestep * 1e3:g}ms. "

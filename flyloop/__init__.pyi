@@ -57,6 +57,7 @@ from .loop import Loop as Loop
 from .measures import Measure as Measure
 from .measures import Window as Window
 from .paths import cache_folder as cache_folder
+from .paths import cached_file as cached_file
 from .paths import user_path as user_path
 from .poisson import PoissonSource as PoissonSource
 from .poisson import derive_seed as derive_seed

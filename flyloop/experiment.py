@@ -82,6 +82,11 @@ class Experiment(Study):
         return self.with_settings({"interventions": (*silences, *self.interventions)})
 
     @property
+    def notes(self) -> list[str]:
+        late = [each.at for each in self.interventions if each.at >= self.duration]
+        return super().notes + [f"The run ends before the intervention at {at}." for at in late]
+
+    @property
     def schedule(self) -> Schedule:
         return Schedule.of(self)
 

@@ -1,5 +1,6 @@
 """Where users' files and the cache are."""
 
+import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,12 +9,24 @@ from pathlib import Path
 
 import platformdirs
 
+from .state import replacing
+
 _base: ContextVar[Path] = ContextVar("base", default=Path())
 
 
 def cache_folder() -> Path:
     """Holds downloads and compiled graphs. Set FLYLOOP_CACHE to move it."""
     return Path(os.environ.get("FLYLOOP_CACHE") or platformdirs.user_cache_dir("flyloop")).absolute()
+
+
+def cached_file(pattern: str, content: bytes) -> Path:
+    """A file in the cache that holds `content`, whose hash fills the `{}` of `pattern`."""
+    path = cache_folder() / pattern.format(hashlib.sha256(content).hexdigest()[:20])
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as draft:
+            draft.write_bytes(content)
+    return path
 
 
 def user_path(path: str | Path) -> Path:

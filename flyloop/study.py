@@ -91,6 +91,11 @@ class Study:
             return graph.edited(*self.edits)
 
     @property
+    def notes(self) -> list[str]:
+        """What a run of it should tell its user."""
+        return [*self.graph.notes, *self.model.notes(self.graph)]
+
+    @property
     def backend_class(self) -> Any:
         return load_plugin(installed("backends"), "backend", self.backend)
 

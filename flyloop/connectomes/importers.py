@@ -17,9 +17,10 @@ from .signs import RULES, transmitter_name
 from .tables import ID_COLUMNS, Table, column_key, estimated_rows, read_table
 
 _PRE = ("pre_root_id", "pre_pt_root_id", "bodyId_pre", "body_pre", "Presynaptic_ID", "pre_id")
+_POST = ("post_root_id", "post_pt_root_id", "bodyId_post", "body_post", "Postsynaptic_ID", "post_id")
 _EDGES = {
     "pre": ("pre", "source", *_PRE, "from"),
-    "post": ("post", "target", *(name.replace("pre", "post").replace("Pre", "Post") for name in _PRE), "to"),
+    "post": ("post", "target", *_POST, "to"),
     "synapses": ("synapses", "Excitatory x Connectivity", "syn_count", "weight", "count"),
 }
 _SIGNED_HEADINGS = ("synapses", "excitatoryxconnectivity")
@@ -91,15 +92,15 @@ def banc(files: Files, options: Options) -> Connectome:
 
 def _from_edge_table(neurons: Neurons, edges: Table, options: Options) -> Connectome:
     pre, post, counts = neurons.indices(edges, "pre"), neurons.indices(edges, "post"), edges.integers("synapses")
-    own_signs = "sign" in neurons.columns or "transmitter" in neurons.columns
-    if "sign" in neurons.columns and options.signs is None and (counts < 0).any():
+    own_signs, has_negative = "sign" in neurons.columns or "transmitter" in neurons.columns, bool((counts < 0).any())
+    if "sign" in neurons.columns and options.signs is None and has_negative:
         clashes = np.flatnonzero(np.abs(counts) * neurons.signs(None)[0][pre] != counts)
         if len(clashes):
             raise edges.error(clashes[0], "its sign is not that of its source in the neuron table. Give only one.")
     heading = column_key(edges.headings["synapses"])
     # A column of `synapses` is signed, unless none is negative and the neuron table knows better.
-    signed = bool((counts < 0).any()) or (heading in _SIGNED_HEADINGS and not own_signs)
-    if signed and options.signs is None and not (counts < 0).any():
+    signed = has_negative or (heading in _SIGNED_HEADINGS and not own_signs)
+    if signed and options.signs is None and not has_negative:
         _refuse_unread_transmitters(neurons.columns | {name: edges.data[name] for name in edges.other_columns})
     return neurons.graph(pre, post, counts, options, signed=signed or heading == _SIGNED_HEADINGS[1])
 

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..errors import InputError
-from ..paths import cache_folder
+from ..paths import cache_folder, cached_file
 from ..state import replacing
 from .graph import ARRAYS, Connectome
 
@@ -48,12 +48,7 @@ def keep_table(frame: Any) -> Path:
         content = feather_bytes(pa.table(frame))
     except (pa.ArrowException, TypeError, ValueError) as error:
         raise InputError(f"the table cannot be read: {error}") from None
-    path = cache_folder() / "tables" / hashlib.sha256(content).hexdigest()[:20] / "table.feather"
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as draft:
-            draft.write_bytes(content)
-    return path
+    return cached_file("tables/{}/table.feather", content)
 
 
 def _write_once(folder: Path, make: Callable[[], Connectome]) -> None:

@@ -62,9 +62,7 @@ class ClosedLoopJob:
         engineered = [
             f"{name}: {(inspect.getdoc(spec) or type(spec).__name__).splitlines()[0]}" for name, spec in parts.items()
         ]
-        late = [str(each.at) for each in experiment.interventions if each.at >= experiment.duration]
         return {
-            "notes": [f"The run ends before the intervention at {at}." for at in late],
             "tick": loop.tick,
             "schedule": str(loop.schedule),
             "wiring": wiring * is_wiring + [text for kind, text in links if kind == "measured"],

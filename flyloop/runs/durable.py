@@ -98,9 +98,7 @@ def _carry_out(study: Study, folder: Folder, options: Options) -> Run:
     with blame(f"cannot resume {folder.path}"):
         check_same(folder.manifest.get("identity", {}), job.identity)
     with _stopping_on_signals(options):
-        common, own = provenance(study), job.describe()
-        notes = common["notes"] + own.get("notes", [])
-        folder.update("running", error=None, identity=job.identity, **common | own | {"notes": notes})
+        folder.update("running", error=None, identity=job.identity, **provenance(study), **job.describe())
         try:
             is_done = job.simulate()
             if is_done:

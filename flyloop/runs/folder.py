@@ -113,7 +113,7 @@ def provenance(study: Study) -> dict[str, Any]:
         "semantics": study.model.semantics,
         "backend": study.backend,
         "versions": versions(),
-        "notes": [*graph.notes, *study.model.notes(graph)],
+        "notes": study.notes,
     }
 
 
