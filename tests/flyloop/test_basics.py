@@ -81,5 +81,11 @@ def troublesome(job):
 def test_a_job_that_fails_or_kills_its_process_spares_the_rest():
     outcomes = dict(run_jobs(troublesome, range(9), workers=2, processes=True))
     assert {job for job, outcome in outcomes.items() if isinstance(outcome, Exception)} == {3, 5}
-    assert outcomes[8] == (1 / 3, 1)
+    assert outcomes[8][0] == 1 / 3
     assert len(outcomes) == 9
+
+
+def test_processes_share_the_cores():
+    # No job dies here: one that runs beside a dying one is tried again alone, with every core.
+    outcomes = dict(run_jobs(troublesome, [7, 8], workers=2, processes=True))
+    assert outcomes == {7: (1 / 2, 1), 8: (1 / 3, 1)}
