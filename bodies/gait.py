@@ -5,6 +5,8 @@ import math
 import numpy as np
 from numba import njit
 
+from flyloop import cached_jit
+
 # The left legs, front to hind, in mm: hip x, y, z; femur, tibia and tarsus lengths; neutral foot x, y.
 # Dimensions follow NeuroMechFly (Lobato-Rios et al. 2022; Wang-Chen et al. 2024).
 _LEFT = np.array(
@@ -30,7 +32,7 @@ def resting_gait(period_s: float) -> np.ndarray:
     return np.array([period_s, 0, 0, 0, 0, 0], float)
 
 
-@njit(cache=True)
+@cached_jit
 def follow_commands(commands: np.ndarray, gait: np.ndarray) -> bool:
     """Advance the gait's state by a period, and return whether the legs are pushing off for a jump.
 
@@ -49,7 +51,7 @@ def follow_commands(commands: np.ndarray, gait: np.ndarray) -> bool:
     return 0 < gait[JUMP_CLOCK_S] < JUMP_PUSH_S + period_s
 
 
-@njit(cache=True)
+@cached_jit
 def control(commands: np.ndarray, gait: np.ndarray, ctrl: np.ndarray) -> None:
     """Set yaw, lift and knee of each leg, and then the proboscis."""
     push = follow_commands(commands, gait)
@@ -66,7 +68,7 @@ def control(commands: np.ndarray, gait: np.ndarray, ctrl: np.ndarray) -> None:
     ctrl[18] = PROBOSCIS_MM * gait[PROBOSCIS]
 
 
-@njit(cache=True)
+@cached_jit
 def assist_jump(gait: np.ndarray, thrust_un: float, qpos: np.ndarray, qvel: np.ndarray, torques: np.ndarray) -> None:
     """During a jump a torque keeps the thorax level, as wings and halteres would. Legs that cannot push get thrust."""
     torques[2], torques[3], torques[4] = thrust_un if 0 < gait[JUMP_CLOCK_S] < JUMP_PUSH_S else 0.0, 0.0, 0.0

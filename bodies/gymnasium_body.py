@@ -1,10 +1,13 @@
 """Any Gymnasium environment as a body, so that a spiking brain can play it."""
 
+import importlib
+from contextlib import suppress
 from typing import Any
 
 import attrs
 import gymnasium
 import numpy as np
+from gymnasium.envs.registration import load_env_creator
 from gymnasium.spaces import Box, Discrete
 
 from flyloop import BodySpec, Duration, InputError, Signal, State, UnavailableError, description
@@ -17,6 +20,15 @@ class GymnasiumBody(BodySpec):
     env: str
     options: dict[str, Any] = attrs.field(factory=dict)  # for gymnasium.make
     period: Duration = Duration("20ms")
+
+    def named_code(self) -> list[Any]:
+        with suppress(gymnasium.error.Error, ImportError, AttributeError):  # `build` says what is wrong
+            module, _, name = self.env.rpartition(":")
+            if module:
+                importlib.import_module(module)
+            maker: Any = gymnasium.spec(name).entry_point
+            return [maker if callable(maker) else load_env_creator(maker)]
+        return []
 
     def build(self, seed: int) -> "Player":
         try:

@@ -1,6 +1,6 @@
 """Any MuJoCo model as a body."""
 
-import math
+import functools
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -12,22 +12,24 @@ import numpy as np
 
 from flyloop import (
     BodySpec,
-    Duration,
     FlyloopError,
     InputError,
     MissingFileError,
+    NameOrNumber,
     Signal,
     UsualPeriod,
     blame,
     cached_file,
     description,
-    unknown,
     user_path,
 )
 
-from .physics import Physics, model_bytes, timestep_ticks
+from .elements import model_bytes, names_of, number_of, physical_digest, whole_digest
+from .physics import Physics
+from .timestep import fitted_period, timestep_ticks
 
 _JOINT_SIZES = {"mjJNT_FREE": (7, 6), "mjJNT_BALL": (4, 3)}  # of position and velocity; others have one each
+_SLEEP = int(mujoco.mjtEnableBit.mjENBL_SLEEP)
 
 
 def _model_file(model: Any) -> Path:
@@ -56,14 +58,13 @@ class MujocoBody(BodySpec):
     """A MuJoCo model, whose actuators are the commands and whose sensors and joints are the signals."""
 
     model: Any = attrs.field(converter=_model_file)
-    keyframe: str | None = None  # to start from
+    keyframe: NameOrNumber = None  # to start from
 
     def __attrs_post_init__(self) -> None:
         if isinstance(self.period, UsualPeriod):
             with suppress(FlyloopError):  # `build` says what is wrong with the file
-                period = math.lcm(self.period.unfitted, timestep_ticks(self._compiled()).numerator)
-                if period <= Duration("1s"):
-                    object.__setattr__(self, "period", self.period.fitted(period))
+                period = fitted_period(timestep_ticks(self._compiled()), self.period.unfitted)
+                object.__setattr__(self, "period", self.period.fitted(period or self.period.unfitted))
 
     def _compiled(self) -> mujoco.MjModel:
         if not self.model.is_file():
@@ -78,23 +79,37 @@ class MujocoBody(BodySpec):
 
 class Mechanism(Physics):
     def __init__(self, model: mujoco.MjModel, spec: MujocoBody):
+        self.notes = []
+        if model.opt.enableflags & _SLEEP:
+            model.opt.enableflags &= ~_SLEEP
+            self.notes.append("The model's sleep flag is turned off, since MuJoCo cannot save which bodies are asleep.")
         super().__init__(model, spec.period)
         if spec.keyframe is not None:
-            names = [model.key(k).name for k in range(model.nkey)]
-            if spec.keyframe not in names:
-                raise unknown("keyframe", spec.keyframe, names)
-            mujoco.mj_resetDataKeyframe(model, self.data, names.index(spec.keyframe))
+            keyframes = {name: number for number, name in enumerate(names_of(model, "keyframe"))}
+            mujoco.mj_resetDataKeyframe(model, self.data, number_of(spec.keyframe, keyframes, "keyframe"))
         self._controls = self.data.ctrl
-        self.commands = {model.actuator(k).name or f"actuator{k}": float(self._controls[k]) for k in range(model.nu)}
+        self.commands = dict(zip(_control_names(model), self._controls.tolist(), strict=True))
         qpos, qvel = self.data.qpos, self.data.qvel
-        for k in range(model.njnt):
-            name = model.joint(k).name or f"joint{k}"
+        for k, name in enumerate(names_of(model, "joint")):
             n_position, n_velocity = _JOINT_SIZES.get(mujoco.mjtJoint(model.jnt_type[k]).name, (1, 1))
             self._add_part(f"{name}.position", lambda: qpos, model.jnt_qposadr[k], n_position)
             self._add_part(f"{name}.velocity", lambda: qvel, model.jnt_dofadr[k], n_velocity)
-        for k in range(model.nsensor):
-            name = model.sensor(k).name or f"sensor{k}"
+        for k, name in enumerate(names_of(model, "sensor")):
             self._add_part(name, lambda: self.solved().sensordata, model.sensor_adr[k], int(model.sensor_dim[k]))
+
+    @functools.cached_property
+    def provenance(self) -> dict[str, str]:
+        return super().provenance | {"compiled model": physical_digest(self.model)}
+
+    def upgrade_provenance(self, saved: dict[str, str], *, is_pushed: bool) -> dict[str, str]:
+        """What flyloop 0.1.0 `saved`, in today's terms. `is_pushed` says whether its run has a push."""
+        if self.notes:
+            raise InputError("flyloop 0.1.0 let the model's bodies sleep, which cannot be saved. Run it anew.")
+        unnamed = [number for number in self.moving_parts.values() if not self.model.body(number).name]
+        if is_pushed and len(unnamed) > 1 and unnamed[0] == min(self.moving_parts.values()):
+            raise InputError("flyloop 0.1.0 pushed the wrong one of the model's unnamed bodies. Run it anew.")
+        is_same = saved["compiled model"] == whole_digest(self.model)
+        return saved | {"compiled model": self.provenance["compiled model"]} if is_same else saved
 
     def _add_part(self, name: str, array: Callable[[], np.ndarray], start: int, size: int) -> None:
         """A vector is a signal as a whole, and each of its items is one as `name[k]`."""
@@ -109,3 +124,11 @@ class Mechanism(Physics):
         self._controls[:] = commands
         for _ in range(periods):
             self.step()
+
+
+def _control_names(model: mujoco.MjModel) -> list[str]:
+    """An actuator with several inputs, such as <pid>, has a command `name[k]` for each."""
+    names = []
+    for name, n_inputs in zip(names_of(model, "actuator"), model.actuator_ctrlnum, strict=True):
+        names += [name] if n_inputs == 1 else [f"{name}[{k}]" for k in range(n_inputs)]
+    return names

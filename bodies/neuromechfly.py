@@ -2,13 +2,13 @@
 
 import functools
 import math
+from importlib import metadata
 from typing import Any
 
 import mujoco
 import numpy as np
-from numba import njit
 
-from flyloop import TICK_S, description, needs_extra
+from flyloop import TICK_S, cached_jit, description, needs_extra
 
 from . import gait
 from .arena import Arena
@@ -35,6 +35,11 @@ class NeuroMechFly(WalkerSpec):
 
 
 class StickyWalker(Walker):
+    @functools.cached_property
+    def provenance(self) -> dict[str, str]:
+        """Its model and its steps are flygym's."""
+        return super().provenance | {"flygym version": metadata.version("flygym")}
+
     def leg_loads(self) -> np.ndarray:
         """Without the pull of its own adhesion, which would feed the brain its own output."""
         return np.maximum(self.ground_forces() - _ADHESION_UN * self.data.ctrl[-6:], 0)
@@ -97,7 +102,7 @@ def _simplify(spec: Any, timestep_s: float) -> None:
         spec.body(name).add_geom(**shape, **contact, contype=0, conaffinity=1, mass=0, group=_UNSEEN)
 
 
-@njit(cache=True)
+@cached_jit
 def _control(steps: np.ndarray, swing: np.ndarray, commands: np.ndarray, state: np.ndarray, ctrl: np.ndarray) -> None:
     """A side's drive scales its steps about the standing pose, and a negative one plays them backwards."""
     is_pushing_off = gait.follow_commands(commands, state)

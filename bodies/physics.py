@@ -1,16 +1,17 @@
 """MuJoCo made safe for a closed loop: exact state, observations that change nothing, and loud divergence."""
 
 import functools
-import hashlib
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from fractions import Fraction
 from typing import Any
 
 import mujoco
 import numpy as np
 
-from flyloop import TICKS_PER_S, DivergedError, InputError, Signal, State, format_ticks, unknown
+from flyloop import DivergedError, InputError, NameOrNumber, Signal, State
+
+from .elements import names_of, number_of
+from .timestep import steps_per_period
 
 _ALL_STATE = mujoco.mjtState.mjSTATE_INTEGRATION  # with the solver's warm start, without which replays drift
 
@@ -21,7 +22,7 @@ class Physics:
     def __init__(self, model: mujoco.MjModel, period: int):
         self.model, self.data = model, mujoco.MjData(model)
         self.signals: dict[str, Signal] = {}
-        self.tick, self._period, self._steps = 0, int(period), _steps_per_period(model, period)
+        self.tick, self._period, self._steps = 0, int(period), steps_per_period(model, period)
         self._readers: dict[str, Callable[[], Any]] = {}
         self._solved_at: int | None = None
         self._warnings = self.data.warning.number
@@ -59,21 +60,21 @@ class Physics:
     def _spare(self) -> mujoco.MjData:
         return mujoco.MjData(self.model)
 
-    def apply_forces(self, forces: Sequence[tuple[str | None, Sequence[float]]], only_check: bool = False) -> None:
-        parts = {
-            self.model.body(k).name: k
-            for k in range(1, self.model.nbody)
-            if self.model.body_weldid[k] and self.model.body_mocapid[k] < 0
-        }
+    def apply_forces(self, forces: Sequence[tuple[NameOrNumber, Sequence[float]]], only_check: bool = False) -> None:
+        parts = self.moving_parts
         total = np.zeros((self.model.nbody, 3))
         for part, force in forces:
             if len(force) != 3:
                 raise InputError("force: must be three numbers, x, y and z.")
-            if part not in parts and (part is not None or not parts):
-                raise unknown("moving part", part, parts)
-            total[min(parts.values()) if part is None else parts[part]] += force
+            total[number_of(next(iter(parts), None) if part is None else part, parts, "moving part")] += force
         if not only_check:
             self.data.xfrc_applied[:, :3], self._solved_at = total, None
+
+    @functools.cached_property
+    def moving_parts(self) -> dict[str, int]:
+        """The number of each of the model's bodies that a force can move, by name."""
+        can_move = (self.model.body_weldid > 0) & (self.model.body_mocapid < 0)
+        return {name: number for number, name in enumerate(names_of(self.model, "body")) if can_move[number]}
 
     def _packed(self) -> np.ndarray:
         packed = np.empty(mujoco.mj_stateSize(self.model, _ALL_STATE))
@@ -90,10 +91,7 @@ class Physics:
     @functools.cached_property
     def provenance(self) -> dict[str, str]:
         """Bits differ between MuJoCo's versions, so a run resumes only on its own."""
-        return {
-            "MuJoCo version": mujoco.__version__,
-            "compiled model": hashlib.sha256(model_bytes(self.model)).hexdigest(),
-        }
+        return {"MuJoCo version": mujoco.__version__}
 
     def camera(self) -> mujoco.MjvCamera:
         camera = mujoco.MjvCamera()
@@ -113,30 +111,5 @@ class Physics:
         return live_view(self)
 
 
-def model_bytes(model: mujoco.MjModel) -> bytes:
-    buffer = np.zeros(mujoco.mj_sizeModel(model), np.uint8)
-    mujoco.mj_saveModel(model, None, buffer)
-    return buffer.tobytes()
-
-
 def _ignore(message: str) -> None:
     pass
-
-
-def timestep_ticks(model: mujoco.MjModel) -> Fraction:
-    """Its numerator is the shortest time that is whole in both ticks and timesteps."""
-    timestep = Fraction(model.opt.timestep).limit_denominator(10**9) * TICKS_PER_S
-    if timestep <= 0:
-        raise InputError(f"the model's timestep must be positive, not {model.opt.timestep}.")
-    return timestep
-
-
-def _steps_per_period(model: mujoco.MjModel, period: int) -> int:
-    timestep = timestep_ticks(model)
-    steps, least = period / timestep, timestep.numerator
-    if steps.denominator != 1:
-        raise InputError(
-            f"period: {format_ticks(period)} is no multiple of the model's timestep, {model.opt.timestep * 1e3:g}ms. "
-            f"The nearest that would do is {format_ticks(max(1, round(period / least)) * least)}."
-        )
-    return int(steps)

@@ -8,9 +8,8 @@ from typing import Any
 import attrs
 import mujoco
 import numpy as np
-from numba import njit
 
-from flyloop import TICK_S, BodySpec, Signal, State, description
+from flyloop import TICK_S, BodySpec, Signal, State, cached_jit, description
 
 from .arena import FLY, Arena, OdourSource, Speaker, TastePatch
 from .eyes import Eye, ray_angles
@@ -93,6 +92,10 @@ class Walker(Physics):
     def set_state(self, state: State) -> None:
         super().set_state(state)
         self.gait[:], self._posed_at = state["gait"], None
+
+    def upgrade_provenance(self, saved: dict[str, str], *, is_pushed: bool) -> dict[str, str]:
+        """What flyloop 0.1.0 `saved`, in today's terms. A fly counts by its `semantics_version`, not by its model."""
+        return self.provenance | {"MuJoCo version": saved["MuJoCo version"]}
 
     def _add_pose(self) -> None:
         for axis, name in enumerate("xyz"):
@@ -205,7 +208,7 @@ class Walker(Physics):
         return outlines
 
 
-@njit(cache=True)
+@cached_jit
 def _move(motions: np.ndarray, time_s: float, qpos: np.ndarray, places: np.ndarray) -> None:
     """Put each object where its `Motion.row()` says."""
     for k in range(len(motions)):

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from flyloop import Context, EncoderSpec, Events, Observe, Selection, Stateless, description
+from flyloop import Context, EncoderSpec, Events, Observe, Selection, Stateless, description, require_few_events
 
-from .rate import finite, require_one_or_each
+from .rate import cells_for, finite
 
 
 @description
@@ -20,8 +20,8 @@ class CurrentEncoder(EncoderSpec):
     offset: float = 0.0
 
     def build(self, context: Context) -> "Currents":
-        cells = context.select(self.cells)
-        require_one_or_each(context, self.signal, cells)
+        cells = cells_for(context, self.signal, self.cells, order_matters=self.last_gain not in (None, self.gain))
+        require_few_events(len(cells) * self.period)
         return Currents(self, cells)
 
 

@@ -15,12 +15,13 @@ from flyloop import (
     MissingFileError,
     RateHz,
     Selection,
+    content_digest,
     description,
     digest,
     unknown,
 )
 
-from .rate import Rates, require_one_or_each
+from .rate import Rates, cells_for
 
 
 def odour_responses(odour: str, folder: Path | None = None) -> dict[str, float]:
@@ -42,11 +43,15 @@ def odour_responses(odour: str, folder: Path | None = None) -> dict[str, float]:
     return {glomerulus: max(values) for glomerulus, values in found.items()}
 
 
-@functools.lru_cache(6)
 def _rows(path: Path) -> list[dict[str, str]]:
-    """R's tables, whose header leaves out the column of row names."""
     if not path.is_file():
         raise MissingFileError(f"there is no file {path}.")
+    return _parsed(path, content_digest(path))
+
+
+@functools.lru_cache(6)
+def _parsed(path: Path, content: str) -> list[dict[str, str]]:
+    """R's tables, whose header leaves out the column of row names. `content` makes a changed file be read again."""
     with path.open(encoding="utf-8", newline="") as file:
         header, *rows = csv.reader(file, delimiter=";")
     if any(len(row) != len(header) + 1 for row in rows):
@@ -65,14 +70,14 @@ class OdourEncoder(EncoderSpec):
     door: Path | None = None
 
     def build(self, context: Context) -> Rates:
-        responses, cells = odour_responses(self.odour, self.door), context.select(self.cells)
+        responses = odour_responses(self.odour, self.door)
+        cells = cells_for(context, self.signal, self.cells)
         # Receptor neurons are named ORN_DM1, and projection neurons DM1_lPN.
         glomeruli = [
             name.removeprefix("ORN_").partition("_")[0] for name in context.graph.annotation("cell_type")[cells]
         ]
         if not responses.keys() & set(glomeruli):
             raise InputError(f"cells: none is named after a glomerulus for which {self.odour} was measured.")
-        require_one_or_each(context, self.signal, cells)
         peak_hz = self.max_hz * np.array([responses.get(name, 0.0) for name in glomeruli])
         encoder = Rates(context, cells, self.signal, lambda concentration: peak_hz * np.clip(concentration, 0, 1))
         vars(encoder)["provenance"] = {"odour responses": digest({"peak_hz": peak_hz})}

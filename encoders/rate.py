@@ -38,12 +38,23 @@ def finite(observe: Observe, signal: str) -> Any:
     return value
 
 
-def require_one_or_each(context: Context, signal: str, cells: np.ndarray) -> None:
+def cells_for(context: Context, signal: str, cells: Selection, *, order_matters: bool = False) -> np.ndarray:
+    """The cells that a signal drives: all alike if it is one number, and else one item each, as they are listed.
+
+    Args:
+        context: The encoder's.
+        signal: Its name.
+        cells: Their selection.
+        order_matters: Whether to keep the listed order for a signal of one number too.
+    """
     shape = context.signal(signal).shape
-    if shape not in ((), (1,), cells.shape):
+    is_one_number = shape in ((), (1,))
+    indices = context.select(cells, as_listed=order_matters or not is_one_number)
+    if not is_one_number and shape != indices.shape:
         raise InputError(
-            f"signal: {signal} has shape {shape}. It must be one number, or one for each of the {len(cells)} cells."
+            f"signal: {signal} has shape {shape}. It must be one number, or one for each of the {len(indices)} cells."
         )
+    return indices
 
 
 @description
@@ -57,8 +68,7 @@ class RateEncoder(EncoderSpec):
     max_hz: RateHz = 500.0
 
     def build(self, context: Context) -> Rates:
-        cells = context.select(self.cells)
-        require_one_or_each(context, self.signal, cells)
+        cells = cells_for(context, self.signal, self.cells)
         return Rates(context, cells, self.signal, self._rates_hz)
 
     def _rates_hz(self, value: Any) -> Any:
@@ -78,8 +88,7 @@ class TasteEncoder(EncoderSpec):
     half_at: Positive = 0.3
 
     def build(self, context: Context) -> Rates:
-        cells = context.select(self.cells)
-        require_one_or_each(context, self.signal, cells)
+        cells = cells_for(context, self.signal, self.cells)
         return Rates(context, cells, self.signal, lambda c: self.max_hz * (c + abs(c)) / 2 / (abs(c) + self.half_at))
 
 
@@ -94,7 +103,8 @@ class ProprioceptionEncoder(EncoderSpec):
     max_hz: RateHz = 150.0
 
     def build(self, context: Context) -> Rates:
-        cells, n_items = context.select(self.cells), int(np.prod(context.signal(self.signal).shape))
+        cells = context.select(self.cells, as_listed=True)
+        n_items = int(np.prod(context.signal(self.signal).shape))
         if len(cells) < n_items or self.low >= self.high:
             raise InputError(f"needs low under high, and a cell or more for each of the signal's {n_items} items.")
         rank, item = np.divmod(np.arange(len(cells)), n_items)

@@ -10,6 +10,7 @@ from .clock import UsualPeriod as UsualPeriod
 from .clock import as_tick as as_tick
 from .clock import format_ticks as format_ticks
 from .clock import require_multiple as require_multiple
+from .compiling import cached_jit as cached_jit
 from .connectomes.datasets import DOOR as DOOR
 from .connectomes.edits import Cut as Cut
 from .connectomes.edits import Scale as Scale
@@ -27,6 +28,7 @@ from .env import LoopEnv as LoopEnv
 from .errors import DivergedError as DivergedError
 from .errors import FlyloopError as FlyloopError
 from .errors import InputError as InputError
+from .errors import KeywordError as KeywordError
 from .errors import MissingFileError as MissingFileError
 from .errors import OutputExistsError as OutputExistsError
 from .errors import StorageError as StorageError
@@ -38,8 +40,10 @@ from .errors import needs_extra as needs_extra
 from .errors import unknown as unknown
 from .events import Events as Events
 from .events import as_cells as as_cells
+from .events import require_few_events as require_few_events
 from .experiment import Experiment as Experiment
 from .fields import Count as Count
+from .fields import NameOrNumber as NameOrNumber
 from .fields import NonNegative as NonNegative
 from .fields import Plugin as Plugin
 from .fields import Positive as Positive
@@ -47,6 +51,8 @@ from .fields import RateHz as RateHz
 from .fields import Seed as Seed
 from .fields import description as description
 from .fields import unstructure as unstructure
+from .identity import code_and_files as code_and_files
+from .identity import content_digest as content_digest
 from .interventions import Activate as Activate
 from .interventions import CutSense as CutSense
 from .interventions import Push as Push
@@ -81,6 +87,8 @@ from .runs.durable import resume as resume
 from .runs.results import Run as Run
 from .runs.sweep import Sweep as Sweep
 from .runs.sweep import sweep as sweep
+from .settings import changes as changes
+from .settings import settings_of as settings_of
 from .state import State as State
 from .state import check_checksum as check_checksum
 from .state import check_layout as check_layout
@@ -92,3 +100,5 @@ from .state import replacing as replacing
 from .state import sealed as sealed
 from .state import unnested as unnested
 from .state import write_archive as write_archive
+from .user_code import code_digests as code_digests
+from .user_code import is_built_in as is_built_in

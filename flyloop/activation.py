@@ -14,7 +14,7 @@ from .connectomes.graph import Connectome
 from .connectomes.selection import Selection, SelectionLike, each_selection
 from .errors import InputError
 from .fields import Count, RateHz, description
-from .measures import Window
+from .measures import NO_SPIKE, Window
 from .study import Study
 
 if TYPE_CHECKING:
@@ -66,10 +66,12 @@ class Activation(Study):
         for name, window in self.windows.items():
             if window.start >= self.duration or max(window.stop or 0, window.last or 0) > self.duration:
                 raise InputError(f"windows: {name}: reaches past the end, {self.duration}.")
+        if taken := {name + NO_SPIKE for name in self.measures} & self.measures.keys():
+            raise InputError(f"measures: the name {min(taken)} is taken by a column of the results.")
         if signals := [name for name, measure in self.measures.items() if measure.signal]:
             raise InputError(f"measures: {signals[0]}: without a body there are no signals. Give cells.")
 
-    def with_silenced(self, cells: Any) -> Self:
+    def with_silenced(self, cells: Any, *, throughout: bool = False) -> Self:
         return self.with_settings({"silence": (*self.silence, *each_selection(cells))})
 
 
@@ -77,7 +79,7 @@ def activate(
     connectome: Connectome | str | Path,
     neurons: "SelectionLike | None" = None,
     *,
-    rate_hz: float = 150.0,
+    rate_hz: float | None = None,
     silence: Any = None,
     out: str | Path | None = None,
     workers: int | None = None,
@@ -87,10 +89,15 @@ def activate(
 
     Cells are named by selections or ids, not by indices. Without `out`, the files last as long as the result.
     """
-    if np.ndim(rate_hz):
+    if rate_hz is not None and np.ndim(rate_hz):
         raise InputError('rate_hz is one number. For several groups, give drives={"name": {"cells": …, "rate_hz": …}}.')
+    if neurons is None and rate_hz is not None:
+        raise InputError("rate_hz is the rate of `neurons`. Each group in drives has a rate_hz of its own.")
     if neurons is not None:
-        keys["drives"] = {"neurons": {"cells": neurons, "rate_hz": rate_hz}} | keys.get("drives", {})
+        if "neurons" in keys.get("drives", {}):
+            raise InputError("drives: the name neurons is taken by the argument `neurons`. Rename that group.")
+        rate = {} if rate_hz is None else {"rate_hz": rate_hz}
+        keys["drives"] = {"neurons": {"cells": neurons} | rate} | keys.get("drives", {})
     study = Activation.of({"connectome": connectome} | keys).with_silenced(silence)
     if out is not None:
         return study.run(out, workers=workers)

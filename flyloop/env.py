@@ -58,6 +58,8 @@ class LoopEnv(gymnasium.Env):
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise unknown("render_mode", render_mode, self.metadata["render_modes"])
         experiment = experiment if isinstance(experiment, Experiment) else Experiment.load(experiment)
+        if connectome is not None and "connectome" in (settings or {}):
+            raise InputError("connectome is given twice: as an argument, and in settings.")
         experiment = experiment.with_settings(
             {**({} if connectome is None else {"connectome": connectome}), **(settings or {})}
         )
@@ -121,7 +123,7 @@ class LoopEnv(gymnasium.Env):
             raise InputError("reset takes no options.")
         self.loop = self.experiment.with_settings(
             {"seed": int(self.np_random.integers(2**31)) if seed is None else seed}
-        ).build()
+        ).build(self.loop.graph)
         self._refusal = ""
         return self._observation(), {"tick": 0}
 

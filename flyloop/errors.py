@@ -17,6 +17,10 @@ class UnknownNameError(InputError, LookupError):
     """A name or an id does not exist."""
 
 
+class KeywordError(InputError, TypeError):
+    """A call lacks a keyword, or has one that does not exist."""
+
+
 class MissingFileError(FlyloopError, FileNotFoundError):
     """A file or folder does not exist."""
 

@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 from .errors import InputError
 
 _INT64 = np.dtype(np.int64)
+MAX_EVENTS_AT_ONCE = 20_000_000
+BYTES_PER_EVENT = 50  # about, with the copies that are made on its way
 
 
 class Events:
@@ -71,6 +73,15 @@ class Events:
             amounts = np.concatenate([part.amounts_or_ones() for part in parts])
         ticks = np.concatenate([part.ticks for part in parts])
         return Events(ticks, np.concatenate([part.neurons for part in parts]), amounts)
+
+
+def require_few_events(count: float) -> None:
+    """Refuse to make input of `count` events in one piece if that would fill the memory."""
+    if count > MAX_EVENTS_AT_ONCE:
+        raise InputError(
+            f"about {count:.2g} input events at once would need {count * BYTES_PER_EVENT / 1e9:.1f} GB. "
+            f"The limit is {MAX_EVENTS_AT_ONCE:.0e}: choose a shorter period."
+        )
 
 
 def as_integers(values: ArrayLike, what: str) -> np.ndarray:

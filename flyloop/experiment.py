@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 import attrs
 
 from .clock import Duration, UsualPeriod, next_multiple, require_multiple
+from .connectomes.graph import Connectome
 from .connectomes.selection import Selection, each_selection
 from .errors import InputError, blame
 from .fields import description
-from .interventions import Intervention
+from .interventions import Intervention, Release, Silence
 from .ports import BodySpec, DecoderSpec, EncoderSpec
 from .schedule import Schedule
 from .study import Study
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 Control = Literal["open-loop", "mirrored", "shuffled", "replay", "bypass"]
 CONTROLS = get_args(Control)
+LONGEST_SPARE_PERIOD = Duration("1min")  # of an encoder whose period outlasts the run
 
 
 @description
@@ -66,6 +68,11 @@ class Experiment(Study):
                 with blame(field + " (by default)" * isinstance(period, UsualPeriod)):
                     require_multiple(period, self.body.period, "the body's period")
         for name, encoder in self.encoders.items():
+            if encoder.period > max(self.duration, LONGEST_SPARE_PERIOD):
+                raise InputError(
+                    f"encoders: {name}: period: all the input for {encoder.period} would be made at once, although "
+                    f"the run lasts {self.duration}. To look only once, make the period {self.duration}."
+                )
             if self.model.input_kind not in encoder.input_kinds:
                 raise InputError(
                     f"encoders: {name}: gives {' or '.join(encoder.input_kinds)} input, but "
@@ -77,23 +84,28 @@ class Experiment(Study):
         if self.checkpoint_every == 0:
             raise InputError("checkpoint_every: must be longer than zero.")
 
-    def with_silenced(self, cells: Any) -> Self:
-        silences = [{"kind": "silence", "at": "0s", "cells": each} for each in each_selection(cells)]
-        return self.with_settings({"interventions": (*silences, *self.interventions)})
+    def with_silenced(self, cells: Any, *, throughout: bool = False) -> Self:
+        releases = [each.at for each in self.interventions if isinstance(each, Release)] if throughout else []
+        silences = [Silence(at=at, cells=each) for each in each_selection(cells) for at in (Duration("0s"), *releases)]
+        # They go last, so that the experiment's own interventions keep their numbers.
+        return self.with_settings({"interventions": (*self.interventions, *silences)})
 
-    @property
-    def notes(self) -> list[str]:
+    def notes(self, graph: Connectome) -> list[str]:
         late = [each.at for each in self.interventions if each.at >= self.duration]
-        return super().notes + [f"The run ends before the intervention at {at}." for at in late]
+        return super().notes(graph) + [f"The run ends before the intervention at {at}." for at in late]
 
     @property
     def schedule(self) -> Schedule:
         return Schedule.of(self)
 
-    def build(self) -> "Loop":
+    def build(self, graph: Connectome | None = None) -> "Loop":
+        """The running loop, at tick 0. Pass an earlier loop's `graph` to use it even if its files have changed."""
+        from .controls import require_other_input
         from .loop import Loop
 
-        return Loop(self)
+        loop = Loop(self, graph)
+        require_other_input(loop)
+        return loop
 
 
 def _fitted(spec: Any, body_period: int) -> Any:

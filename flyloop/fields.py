@@ -15,8 +15,9 @@ import cattrs
 import numpy as np
 
 from .clock import MAX_RATE_HZ, Duration, UsualPeriod
+from .connectomes.graph import Connectome
 from .connectomes.selection import Selection
-from .errors import InputError, UnavailableError, blame, unknown
+from .errors import InputError, KeywordError, UnavailableError, blame, unknown
 from .paths import user_path
 
 T = TypeVar("T")
@@ -26,12 +27,19 @@ NonNegative = Annotated[float, "zero or more", lambda value: value >= 0]
 RateHz = Annotated[float, "from 0 to 10000, one event a tick", lambda value: 0 <= value <= MAX_RATE_HZ]
 Count = Annotated[int, "one or more", lambda value: value >= 1]
 Seed = Annotated[int, "zero or more", lambda value: value >= 0]
+NameOrNumber = str | int | None  # an element of a body's model, which may have no name
 
 
 class Plugin:
     """A description that is chosen by its `kind` among the entry points of `group`."""
 
     group: ClassVar[str]
+    # flyloop's own parts raise this when a change to them changes results. Stored runs then refuse to go on.
+    semantics_version: ClassVar[int] = 1
+
+    def named_code(self) -> list[Any]:
+        """The classes or functions that it runs but knows only by name, so that an edit to them is noticed."""
+        return []
 
     @classmethod
     def kinds(cls) -> dict[str, str]:
@@ -78,7 +86,31 @@ def description(cls: type[T]) -> type[T]:
     def with_converters(_: type, fields: list[attrs.Attribute]) -> list[attrs.Attribute]:
         return [field if field.converter else field.evolve(converter=_converter(field)) for field in fields]
 
-    return attrs.frozen(cls, kw_only=True, slots=False, field_transformer=with_converters)
+    cls = attrs.frozen(cls, kw_only=True, slots=False, field_transformer=with_converters)
+    cls.__init__ = _checking_keys(cls.__init__)  # type: ignore[method-assign]
+    return cls
+
+
+def _checking_keys(initialise: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(initialise)
+    def checked(self: Any, /, *unnamed: Any, **given: Any) -> None:
+        fields = {field.alias: field for field in attrs.fields(type(self)) if field.init}
+        if unnamed:
+            raise KeywordError(f"{type(self).__name__} takes only keywords: {', '.join(fields)}.")
+        for key in given:
+            if key not in fields:
+                raise KeywordError(str(unknown("key", key, fields)))
+        for key, field in fields.items():
+            if key not in given and field.default is attrs.NOTHING:
+                raise KeywordError(f"{key} is missing.")
+        initialise(self, **given)
+
+    return checked
+
+
+def is_description(value: Any) -> bool:
+    """Whether `value` is a table of settings. A selection and a graph count as single values."""
+    return attrs.has(type(value)) and not isinstance(value, Selection | Connectome)
 
 
 def _converter(field: attrs.Attribute) -> Callable[[Any], Any]:
@@ -132,6 +164,10 @@ def _limited(value: Any, kind: Any) -> Any:
     return _require(holds(value), expected, value)
 
 
+def _name_or_number(value: Any, kind: Any) -> Any:
+    return value if isinstance(value, str | None) else _number(value, int)
+
+
 def _choice(value: Any, kind: Any) -> Any:
     if value not in get_args(kind):
         raise unknown("choice", value, map(str, get_args(kind)))
@@ -167,13 +203,8 @@ def _table(value: Any, cls: Any) -> Any:
         if "kind" not in given:
             raise InputError(f"kind is missing. Known: {', '.join(cls.kinds())}.")
         cls = load_plugin(cls.kinds(), "kind", given.pop("kind"))
-    fields = keys_of(cls)
-    for key in given:
-        if key not in fields:
-            raise unknown("key", key, fields)
-    for key, field in fields.items():
-        if key not in given and field.default is attrs.NOTHING:
-            raise InputError(f"{key} is missing.")
+    if unknown_keys := [key for key in given if key not in keys_of(cls)]:
+        raise unknown("key", unknown_keys[0], keys_of(cls))
     return cls(**given)
 
 
@@ -192,6 +223,7 @@ def _strict_converter() -> cattrs.Converter:
     hooks: list[tuple[Callable[[Any], bool], Callable[[Any, Any], Any]]] = [
         (_is_table, _table),
         (lambda kind: get_origin(kind) is Annotated, _limited),
+        (lambda kind: kind == NameOrNumber, _name_or_number),
         (lambda kind: get_origin(kind) is Literal, _choice),
         (lambda kind: get_origin(kind) is tuple, _list),
         (lambda kind: get_origin(kind) is dict, _named_items),

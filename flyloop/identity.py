@@ -1,82 +1,115 @@
-"""All that a loop's results depend on, so that a checkpoint of anything else is refused with what changed."""
+"""What a result depends on. Checkpoints, runs, trials and sweeps all ask here.
 
+- Settings count by their values, and a key that a later release adds counts only if it is not at its default.
+- flyloop's own parts count by their `semantics_version`.
+- The user's own code, and the files that it is given, count by their content.
+- A running part counts by its `provenance`: what it has read, and any library on whose bits it rests.
+"""
+
+import functools
 import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import attrs
 
 from .connectomes.selection import Selection
-from .errors import InputError, abridged
-from .state import digest
+from .fields import Plugin, is_description
+from .settings import Settings, is_plain, settings_of, stated
+from .user_code import code_digests, is_built_in, is_from_library
 
-if TYPE_CHECKING:
-    from .loop import Loop
-    from .study import Study
-
-# These change no result; the graph counts by its hash, wherever it came from.
-_INCIDENTAL = ("name", "connectome", "backend", "duration", "record", "measures", "checkpoint_every")
-_NAMED_BY_USERS = ("encoders", "decoders", "drives", "measures", "windows", "options", "cells")
+# These change no result. The graph counts by its hash, wherever it came from.
+INCIDENTAL = ("name", "connectome", "backend", "checkpoint_every")
+_RESULT_FOLDER_MARKS = ("manifest.json", "sweep.json")
 
 
-def identity_of(loop: "Loop") -> dict[str, Any]:
-    """A part that reads a file, or rests on a library whose bits may change, says so in its `provenance`."""
-    parts: dict[str, Any] = {"body": loop.body} | {f"encoders.{name}": part for name, part in loop.encoders.items()}
-    parts |= {f"decoders.{name}": part for name, part in loop.decoders.items()}
-    cells = {f"to {name}": encoder.targets for name, encoder in loop.encoders.items()}
-    cells |= {f"from {name}": decoder.sources for name, decoder in loop.decoders.items()}
-    acted_on = _found(Selection, loop.experiment.interventions)
-    return {
-        "graph": loop.graph.digest,
-        "experiment": loop.experiment.to_dict(without=_INCIDENTAL),
-        "selected cells": digest(cells),
-        "cells of the interventions": digest({str(k): loop.graph.select(each) for k, each in enumerate(acted_on)}),
-        **{name: dict(part.provenance) for name, part in parts.items() if getattr(part, "provenance", None)},
-    }
+def dependencies(study: Any, *, without: tuple[str, ...] = ()) -> dict[str, Any]:
+    """All that a study's description puts into its results, apart from the graph.
+
+    Args:
+        study: An experiment or an activation study.
+        without: More of its keys to leave out, such as those that only say what is recorded.
+    """
+    return {"experiment": settings_of(study, without=(*INCIDENTAL, *without))} | code_and_files(study)
 
 
-def inputs_digest(study: "Study") -> str:
-    """A hash of a study, but for its seed, with the content of the graph and of every file that it names."""
-    graph = study.graph if not study.edits else study.with_settings({"edits": ()}).graph
-    parts = [graph.digest, graph.annotations_digest, study.to_dict(without=("connectome", "backend", "seed"))]
-    parts += [hashlib.sha256(file.read_bytes()).hexdigest() for file in _found(Path, study) if file.is_file()]
-    body = getattr(study, "body", None)
-    if body and any(_found(Path, body)):  # its file may include others
-        parts.append(getattr(body.build(0), "provenance", ""))
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+def code_and_files(study: Any) -> dict[str, Any]:
+    """The versions of flyloop's parts in a description, and digests of the user's code and files in it."""
+    versions, roots, files = {}, {}, {}
+    for key, value, owner in contents(study):
+        if is_description(value):
+            if (version := getattr(value, "semantics_version", 1)) != 1:
+                versions[key] = version
+            if not is_built_in(type(value)):
+                roots[_full_name(type(value))] = type(value)
+            for named in value.named_code() if isinstance(value, Plugin) else ():
+                if not is_from_library(named.__module__):
+                    roots[_full_name(named)] = named
+        elif isinstance(value, Path):
+            # flyloop's parts state in their provenance what they took from a file.
+            if not is_built_in(type(owner)) and value.exists():
+                files[key] = content_digest(value)
+        elif not isinstance(value, str | int | float | Selection | None) and not is_plain(value):
+            roots[key] = value
+    backend = getattr(study, "backend_class", None)
+    if backend and not is_built_in(backend):
+        roots[_full_name(backend)] = backend
+    # A file that was not there at first is one that the plugin writes.
+    return {"semantics": versions, "code": code_digests(roots), "files": Settings(files, defaults=files)}
 
 
-def _found(kind: type, value: Any) -> Iterator[Any]:
-    """Each `kind` of thing that a description holds, however deep, but for its connectome."""
-    if isinstance(value, kind):
-        yield value
-    elif attrs.has(type(value)):
-        fields = attrs.fields(type(value))
-        yield from _found(kind, [getattr(value, field.name) for field in fields if field.name != "connectome"])
+def provenance_of(parts: Mapping[str, Any]) -> dict[str, Any]:
+    """The provenance of those running `parts` that state one, by name."""
+    stating = {name: dict(part.provenance) for name, part in parts.items() if getattr(part, "provenance", None)}
+    return json.loads(json.dumps(stating, default=str))
+
+
+def fingerprint(identity: Any) -> str:
+    """A short name that stands for `identity`, and that later releases give it too."""
+    return hashlib.sha256(json.dumps(stated(identity), sort_keys=True).encode()).hexdigest()[:12]
+
+
+def contents(value: Any, key: str = "", owner: Any = None) -> Iterator[tuple[str, Any, Any]]:
+    """Each description and each single value in `value`, with its dotted key and the description that holds it."""
+    if is_description(value):
+        yield key, value, owner
+        owner = value
+        items: Any = ((field.name, getattr(value, field.name)) for field in attrs.fields(type(value)))
     elif isinstance(value, Mapping | list | tuple):
-        for item in value.values() if isinstance(value, Mapping) else value:
-            yield from _found(kind, item)
+        items = value.items() if isinstance(value, Mapping) else enumerate(value)
+    else:
+        yield key, value, owner
+        return
+    for name, item in items:
+        if key or name != "connectome":
+            yield from contents(item, f"{key}.{name}" if key else str(name), owner)
 
 
-def check_same(saved: dict[str, Any], current: dict[str, Any]) -> None:
-    if changes := list(differences(saved, current)):
-        raise InputError(f"{abridged(changes, 4)}.")
+def content_digest(path: Path) -> str:
+    """Of a file, or of the files in a folder, apart from hidden ones and flyloop's results."""
+    if not path.is_dir():
+        stat = path.stat()
+        return _file_digest(path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) if path.is_file() else ""
+    entries = [
+        (entry.name, content_digest(entry))
+        for entry in sorted(path.iterdir())
+        if entry.exists() and not entry.name.startswith((".", "__pycache__")) and not _holds_results(entry)
+    ]
+    found = [entry for entry in entries if entry[1]]
+    return hashlib.sha256(repr(found).encode()).hexdigest()[:16] if found else ""
 
 
-def differences(saved: Any, current: Any, key: str = "") -> Iterator[str]:
-    if isinstance(saved, list) and isinstance(current, list) and len(saved) == len(current):
-        saved, current = dict(enumerate(saved)), dict(enumerate(current))
-    if isinstance(saved, dict) and isinstance(current, dict):
-        # A table of settings may have gained keys since; a table of named parts may not.
-        names = saved | current if key.endswith(_NAMED_BY_USERS) else saved
-        for name in names:
-            yield from differences(saved.get(name), current.get(name), f"{key}.{name}" if key else name)
-    elif saved != current:
-        yield f"{key} has changed from {_brief(saved)} to {_brief(current)}"
+def _holds_results(path: Path) -> bool:
+    return any((path / mark).is_file() for mark in _RESULT_FOLDER_MARKS) and (path / ".lock").exists()
 
 
-def _brief(value: Any) -> str:
-    text = str(value)
-    return text if len(text) <= 40 else f"{text[:24]}…"
+@functools.lru_cache(1024)
+def _file_digest(path: Path, *size_and_times: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+def _full_name(code: Any) -> str:
+    return f"{code.__module__}.{getattr(code, '__name__', type(code).__name__)}"

@@ -8,7 +8,7 @@ import numpy as np
 from .clock import Duration, require_multiple
 from .connectomes.selection import Selection
 from .errors import InputError, blame, unknown
-from .fields import Plugin, RateHz, description
+from .fields import NameOrNumber, Plugin, RateHz, description
 
 if TYPE_CHECKING:
     from .experiment import Experiment
@@ -23,7 +23,7 @@ class Effects:
     silenced: np.ndarray  # a mask
     cut: set[str] = attrs.field(factory=set)
     stimuli: list[tuple["PoissonSource", float]] = attrs.field(factory=list)
-    forces: list[tuple[str | None, tuple[float, ...]]] = attrs.field(factory=list)
+    forces: list[tuple[NameOrNumber, tuple[float, ...]]] = attrs.field(factory=list)
 
 
 @description
@@ -69,7 +69,7 @@ class Activate(Intervention):
 
         cells = loop.graph.select(self.cells)
         if not np.isin(cells, loop.driven).all():
-            raise InputError(f"cells: not all of {self.cells} are driven. List them under stimulable.")
+            raise InputError(f"cells: not all of {self.cells} can be given input. List them under stimulable.")
         # Two that overlap must not share their draws.
         taken = {source.name for source, _ in effects.stimuli if np.isin(source.cells, cells).any()}
         name = next(name for k in range(len(taken) + 1) if (name := f"activate {k}") not in taken)
@@ -99,11 +99,11 @@ class Release(Intervention):
 
 @description
 class Push(Intervention):
-    """A force in the world's frame and the body's units, on a named part or on the main one."""
+    """A force in the world's frame and the body's units, on a part, by its name or number, or on the main one."""
 
     force: tuple[float, ...]
     duration: Duration
-    part: str | None = None
+    part: NameOrNumber = None
 
     def check(self, experiment: "Experiment") -> None:
         for field in ("at", "duration"):

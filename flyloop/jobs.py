@@ -1,6 +1,8 @@
 """One runner for trials and sweeps: on threads, on local processes, or on a Dask cluster."""
 
 import os
+import threading
+import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -11,6 +13,7 @@ from typing import Any, TypeVar
 from .errors import InputError, UnavailableError, needs_extra
 
 Job = TypeVar("Job")
+_WATCH_EVERY_S = 0.1
 
 _share: ContextVar[int | None] = ContextVar("cores for this job", default=None)
 
@@ -58,7 +61,20 @@ def _process_pool(workers: int) -> Executor:
 
     # It takes the pages of the shared graph for a leak, and then harmlessly restarts the worker.
     warnings.filterwarnings("ignore", "A worker was restarted", module="loky")
-    return loky.ProcessPoolExecutor(workers, env={"OPENBLAS_NUM_THREADS": "1"})
+    return loky.ProcessPoolExecutor(
+        workers, initializer=_end_with, initargs=(os.getpid(),), env={"OPENBLAS_NUM_THREADS": "1"}
+    )
+
+
+def _end_with(parent: int) -> None:
+    """End this worker when its parent is killed. Left alone, it would go on holding its job's folder."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(_WATCH_EVERY_S)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _on_dask(dask: Any, work: Callable[[Job], Any], waiting: deque[Job]) -> Iterator[tuple[Job, Any]]:

@@ -1,5 +1,6 @@
 """The scheduler. It batches up to each boundary and never past one."""
 
+import itertools
 import json
 from collections.abc import Callable
 from functools import partial
@@ -10,39 +11,59 @@ import attrs
 import numpy as np
 
 from . import controls
+from .assembly import Assembly
 from .channels import NO_EVENTS, Channel, Readout, Sense
 from .clock import LAST_TICK, as_tick, next_multiple
+from .connectomes.graph import Connectome
+from .connectomes.selection import Selection
 from .errors import FlyloopError, InputError, UnavailableError, blame, unknown
 from .events import Events, all_of
 from .experiment import Experiment
-from .identity import check_same, identity_of
+from .identity import INCIDENTAL, code_and_files, contents, provenance_of
 from .interventions import Effects, Intervention, Push
+from .migrations import check_identity
 from .ports import Backend, Context, Stateful
-from .state import State, check_checksum, check_schema, nested, read_archive, sealed, unnested, write_archive
+from .relay import Relay
+from .settings import check_same, settings_of
+from .state import State, check_checksum, check_schema, digest, nested, read_archive, sealed, unnested, write_archive
 
 SCHEMA = "flyloop.loop_checkpoint/v1"
+# They say what is kept of a loop and what may be done to it, and change nothing of what it does.
+_NO_EFFECT_ON_STATE = (*INCIDENTAL, "duration", "record", "measures", "stimulable")
 _LONGEST_BATCH = 1000  # ticks; bounds the input that is made ahead
 
 
 class Loop:
     """A running experiment. `Experiment.build()` makes one at tick 0."""
 
-    def __init__(self, experiment: Experiment):
-        self.experiment, self.schedule, self.graph = experiment, experiment.schedule, experiment.graph
+    def __init__(self, experiment: Experiment, graph: Connectome | None = None):
+        self.experiment = experiment
+        self.schedule = experiment.schedule
+        self.graph = graph or experiment.graph
+        self._code_and_files = code_and_files(experiment)  # as they are now, when the parts read them
         self.tick = self._boundary = self._horizon = 0
-        self._body_period, self._changes = self.schedule.body_period, list[int]()  # when interventions start or end
-        with blame("body"):
-            self.body = experiment.body.build(experiment.seed)
+        self._body_period = self.schedule.body_period
+        self._changes: list[int] = []  # when interventions start or end
+
+        assembly = Assembly(experiment, self.graph)
+        self.body = assembly.body
+        self.draws_noise = assembly.draws_noise
+        self.notes = [*controls.check(experiment, self.graph, assembly.requests), *getattr(self.body, "notes", ())]
+        self._assembly = assembly
         self._commands = np.array(list(self.body.commands.values()), float)
-        self._senses = [self._sense(name) for name in self.schedule.encoders]
+        self._senses = [Sense(name, part, self.schedule.encoders[name]) for name, part in assembly.encoders.items()]
         self._readouts: list[Readout] = []
-        for name in self.schedule.decoders:
-            self._readouts.append(self._readout(name))
+        for name, decoder in assembly.decoders.items():
+            with blame(f"decoders: {name}"):
+                self._readouts.append(Readout(name, decoder, self.schedule.decoders[name], self.body))
+
         with blame("stimulable"):
             stimulable = [self.graph.select(cells) for cells in experiment.stimulable]
-        self.driven = all_of([*(encoder.targets for encoder in self.encoders.values()), *stimulable])
-        self.brain: Backend = controls.make_brain(self)
-        self.donor = controls.rewire_senses(self, self._senses)
+        self.targets = all_of(encoder.targets for encoder in self.encoders.values())
+        self.driven = all_of([self.targets, *stimulable])  # all that can be given input
+        self.wiring = controls.wiring(experiment, self.graph)
+        self.brain = self._make_brain()
+        self.donor = self._make_donor() if experiment.control == "replay" else None
         self.heard = NO_EVENTS  # the last call's spikes, less those fired while silenced
         self.command_log: list[tuple[int, bytes]] | None = None  # set it to [] to collect each change
         self._check_interventions(experiment.interventions)
@@ -51,17 +72,17 @@ class Loop:
     def context(self, name: str) -> Context:
         return Context(name=name, graph=self.graph, body=self.body, seed=self.experiment.seed)
 
-    def _sense(self, name: str) -> Sense:
-        with blame(f"encoders: {name}"):
-            return Sense(name, self.experiment.encoders[name].build(self.context(name)), self.schedule.encoders[name])
+    def _make_brain(self) -> Backend:
+        if self.experiment.control == "bypass":
+            with blame("control bypass"):
+                return Relay(self)
+        return self.experiment.make_brain(self.wiring, self.targets, np.setdiff1d(self.driven, self.targets))
 
-    def _readout(self, name: str) -> Readout:
-        with blame(f"decoders: {name}"):
-            decoder = self.experiment.decoders[name].build(self.context(name))
-            for other in self._readouts:
-                if shared := set(other.part.commands) & set(decoder.commands):
-                    raise InputError(f"sets {min(shared)!r}, as {other.name} does. A command takes one decoder.")
-            return Readout(name, decoder, self.schedule.decoders[name], self.body)
+    def _make_donor(self) -> "Loop":
+        donor = Loop(controls.donor_of(self.experiment, draws_noise=self.draws_noise), self.graph)
+        for name in controls.senses_of(self.experiment):
+            self.senses[name].part = controls.Donated(donor, donor.senses[name])
+        return donor
 
     def advance_to(self, tick: int) -> Events:
         """Run [self.tick, tick) and return its spikes. What is due at `tick` itself is left for the next call."""
@@ -145,6 +166,10 @@ class Loop:
         return dict(zip(self.body.commands, self._commands.tolist(), strict=True))
 
     @property
+    def senses(self) -> dict[str, Sense]:
+        return {sense.name: sense for sense in self._senses}
+
+    @property
     def encoders(self) -> dict[str, Any]:
         return {sense.name: sense.part for sense in self._senses}
 
@@ -167,9 +192,28 @@ class Loop:
         added = changed.interventions[known:]
         if late := [each.at for each in added if each.at < self.tick]:
             raise InputError(f"an intervention at tick {int(late[0])} is too late: the loop is at {self.tick}.")
+        self._require_whole()
         self._check_interventions(added)
+        if self.donor:
+            self.donor.intervene(*added)
         self.experiment = changed
+        self._code_and_files["code"] = code_and_files(changed)["code"] | self._code_and_files["code"]
         self._resume_at(self.tick)
+
+    @property
+    def is_pushed(self) -> bool:
+        return any(isinstance(each, Push) for each in self.experiment.interventions)
+
+    def is_transmitted(self, spikes: Events) -> np.ndarray:
+        """For each of some `spikes` of this loop, in order of time, whether its cell was not silenced."""
+        transmitted = np.ones(len(spikes), bool)
+        if len(spikes):
+            first, last = int(spikes.ticks[0]), int(spikes.ticks[-1])
+            changes = {tick for each in self.experiment.interventions for tick in each.ticks if first < tick <= last}
+            for start, stop in itertools.pairwise([first, *sorted(changes), last + 1]):
+                rows = slice(*np.searchsorted(spikes.ticks, [start, stop]))
+                transmitted[rows] = ~self._effects_at(start).silenced[spikes.neurons[rows]]
+        return transmitted
 
     def _check_interventions(self, interventions: tuple[Intervention, ...]) -> None:
         for number, intervention in enumerate(interventions, 1):
@@ -203,6 +247,21 @@ class Loop:
         self._take_effect(self._effects_at(tick - 1), push=False)
 
     # State
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """All that its results depend on, so that a checkpoint of anything else is refused with what changed."""
+        cells = {f"to {name}": encoder.targets for name, encoder in self.encoders.items()}
+        cells |= {f"from {name}": decoder.sources for name, decoder in self.decoders.items()}
+        acted_on = [each for _, each, _ in contents(self.experiment.interventions) if isinstance(each, Selection)]
+        return {
+            "graph": self.graph.digest,
+            "experiment": settings_of(self.experiment, without=_NO_EFFECT_ON_STATE),
+            "selected cells": digest(cells),
+            "cells of the interventions": digest({str(k): self.graph.select(each) for k, each in enumerate(acted_on)}),
+            **self._code_and_files,
+            **provenance_of(self._assembly.parts),
+        }
 
     def _parts(self) -> dict[str, Stateful]:
         return {"brain": self.brain, "body": self.body} | ({"donor": self.donor} if self.donor else {})
@@ -238,7 +297,7 @@ class Loop:
 
     def checkpoint(self, path: str | Path, *, extra: State | None = None) -> None:
         """Save the whole loop. The neural checkpoint is in it unchanged, under `brain/`."""
-        fields = self.get_state() | {"identity": np.array(json.dumps(identity_of(self)))}
+        fields = self.get_state() | {"identity": np.array(json.dumps(self.identity))}
         write_archive(path, sealed(SCHEMA, fields | nested("extra", extra or {})))
 
     def restore(self, path: str | Path) -> State:
@@ -247,7 +306,7 @@ class Loop:
         with blame(f"cannot restore {path}"):
             check_schema(SCHEMA, state)
             check_checksum(state)
-            check_same(json.loads(str(state["identity"])), identity_of(self))
+            check_identity(json.loads(str(state["identity"])), self.identity, self)
             before = self.get_state() if self._is_whole else None
             try:
                 self.set_state(state)
@@ -259,7 +318,7 @@ class Loop:
 
     def fork(self, *interventions: Intervention | dict) -> "Loop":
         """An independent copy at this instant, with `interventions` added. It shares the graph."""
-        copy = _revived(self.experiment, self.get_state())
+        copy = _revived(*self._essence())
         copy.intervene(*interventions)
         return copy
 
@@ -282,7 +341,13 @@ class Loop:
         return self.fork()
 
     def __reduce__(self) -> tuple:
-        return _revived, (self.experiment, self.get_state())
+        return _revived, self._essence()
+
+    def _essence(self) -> tuple[Experiment, Connectome, State, dict[str, Any]]:
+        return self.experiment, self.graph, self.get_state(), self._what_was_read()
+
+    def _what_was_read(self) -> dict[str, Any]:
+        return {"files": self._code_and_files["files"], **provenance_of(self._assembly.parts)}
 
 
 @attrs.frozen
@@ -295,7 +360,9 @@ class Counterfactual:
     body_parts_at: int | None
 
 
-def _revived(experiment: Experiment, state: State) -> Loop:
-    loop = Loop(experiment)
+def _revived(experiment: Experiment, graph: Connectome, state: State, what_was_read: dict[str, Any]) -> Loop:
+    loop = Loop(experiment, graph)
+    with blame("cannot copy the loop"):  # its parts are built anew, from their files as they are now
+        check_same(what_was_read, loop._what_was_read())
     loop.set_state(state)
     return loop

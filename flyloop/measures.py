@@ -1,6 +1,7 @@
 """Numbers that sum up a run. They are printed, kept in the manifest, and gathered by sweeps."""
 
-from typing import Literal
+import math
+from typing import Any, Literal
 
 import numpy as np
 
@@ -8,6 +9,8 @@ from .clock import TICK_S, Duration
 from .connectomes.selection import Selection
 from .errors import InputError
 from .fields import description
+
+NO_SPIKE = "_trials_without_spike"  # ends the name of the count that goes with a `first` over trials
 
 
 @description
@@ -45,17 +48,57 @@ class Measure(Window):
         if self.statistic not in ("mean", "first") if self.cells else self.statistic == "first":
             raise InputError("statistic: cells take mean or first, and a signal any but first.")
 
-    def of_signal(self, ticks: np.ndarray, values: np.ndarray, end: int) -> float | None:
-        """A row shows what the ticks before it led to, so rows in (start, stop] count."""
+    def of_signal(self, ticks: np.ndarray, values: np.ndarray, end: int, full_turn: float | None) -> float | None:
+        """Its value from a signal's recorded rows. A row shows what the ticks before it led to.
+
+        Args:
+            ticks: Of the rows. Those in (start, stop] count.
+            values: The signal in each row.
+            end: The run's last tick.
+            full_turn: 2π or 360 if the signal is an angle that wraps round.
+        """
         start, stop = self.within(end)
         values = values[(ticks > start) & (ticks <= stop)]
+        if not len(values):
+            return None
+        if self.statistic == "mean" and full_turn:
+            return circular_mean(values, full_turn) * self.scale
         statistics = {"mean_abs": lambda x: np.abs(x).mean(), "final": lambda x: x[-1]}
         statistic = statistics.get(self.statistic) or getattr(np, self.statistic)
-        return float(statistic(values)) * self.scale if len(values) else None
+        return float(statistic(values)) * self.scale
 
-    def of_spikes(self, counts: np.ndarray, first_ticks: np.ndarray, end: int, trials: int) -> float | None:
-        """From each cell's number of spikes in the window, and the tick of its first."""
+    def of_spikes(self, counts: np.ndarray, first_ticks: np.ndarray, n_cells: int, end: int) -> float | None:
+        """Its value from the spikes that its cells transmitted within its window.
+
+        Args:
+            counts: The number of those spikes in each trial. A closed loop is one trial.
+            first_ticks: When the first of them fell, in each trial that had any.
+            n_cells: How many cells it selects.
+            end: The run's last tick.
+        """
         start, stop = self.within(end)
         if self.statistic == "first":
-            return float(first_ticks[counts > 0].min()) * TICK_S * self.scale if counts.any() else None
-        return float(counts.mean()) / ((stop - start) * TICK_S * trials) * self.scale if stop > start else None
+            return float(first_ticks.mean()) * TICK_S * self.scale if len(first_ticks) else None
+        if stop <= start:
+            return None
+        return float(counts.sum() / n_cells) / ((stop - start) * TICK_S * len(counts)) * self.scale
+
+
+def wrapped(angles: Any, full_turn: float) -> Any:
+    """The same `angles`, within half of a `full_turn` of zero."""
+    return angles - full_turn * np.round(angles / full_turn)
+
+
+def circular_mean(angles: np.ndarray, full_turn: float) -> float:
+    """The direction of the mean unit vector, for `angles` that wrap round after a `full_turn`."""
+    radians = angles * (math.tau / full_turn)
+    direction = math.atan2(np.sin(radians).mean(), np.cos(radians).mean()) * (full_turn / math.tau)
+    if angles.max() > full_turn / 2 * (1 + 1e-6):  # these run from zero to a full turn
+        return direction % full_turn
+    return direction
+
+
+def gathered(angles: np.ndarray, full_turn: float) -> np.ndarray:
+    """The same `angles`, each within half of a `full_turn` of their circular mean, so that plain statistics apply."""
+    centre = circular_mean(angles, full_turn)
+    return centre + wrapped(angles - centre, full_turn)

@@ -1,5 +1,6 @@
 """The one source of random input: a pure function of (seed, name, trial, cell, tick)."""
 
+import functools
 import hashlib
 
 import numpy as np
@@ -7,8 +8,9 @@ from numba import njit, uint64
 from numpy.typing import ArrayLike
 
 from .clock import MAX_RATE_HZ, TICK_S
+from .compiling import cached_jit
 from .errors import InputError
-from .events import Events
+from .events import MAX_EVENTS_AT_ONCE, Events, require_few_events
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
@@ -34,6 +36,8 @@ class PoissonSource:
         """Events in [start, stop), by tick and then in the order of `cells`. One rate, or one per cell."""
         rates = np.empty(len(self.cells))
         rates[:] = rates_hz
+        if len(rates) * (stop - start) > MAX_EVENTS_AT_ONCE:
+            require_few_events(min(rates.sum() * TICK_S, len(rates)) * (stop - start))
         valid, ticks, neurons = _draw(self._streams, self.cells, rates, int(start), int(stop))
         if not valid:
             wrong = rates[~((rates >= 0) & (rates <= MAX_RATE_HZ))][0]
@@ -49,14 +53,14 @@ def mix(x: int) -> int:
     return x ^ (x >> uint64(31))
 
 
-@njit(cache=True)
+@cached_jit
 def _streams(ids: np.ndarray, key: np.uint64) -> np.ndarray:
     for k in range(len(ids)):
         ids[k] = mix(mix(ids[k] * GOLDEN + key) + key)
     return ids
 
 
-@njit(cache=True, nogil=True)
+@functools.partial(cached_jit, nogil=True)
 def _draw(
     streams: np.ndarray, cells: np.ndarray, rates_hz: np.ndarray, start: int, stop: int
 ) -> tuple[bool, np.ndarray, np.ndarray]:

@@ -5,6 +5,7 @@
 A description is frozen data. Its `build` makes the running part, which only the `Loop` calls.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
 
@@ -14,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from .clock import Duration, UsualPeriod
 from .connectomes.graph import Connectome
-from .connectomes.selection import Selection
+from .connectomes.selection import Selection, SelectionLike
 from .errors import unknown
 from .events import Events
 from .fields import Plugin, description
@@ -145,6 +146,21 @@ class Signal:
     recorded: bool = True
     directions_rad: np.ndarray | None = attrs.field(default=None, eq=False)  # an eye's (azimuth, elevation)s
 
+    def full_turn(self, name: str) -> float | None:
+        """2π or 360 if the signal of this `name` is an angle that wraps round, which its bounds show."""
+        span = self.high - self.low
+        if math.isclose(span, math.tau, rel_tol=1e-6):
+            return math.tau
+        return 360.0 if span == 360 and name.endswith("_deg") else None
+
+
+@attrs.define
+class Requests:
+    """What a part asked for while it was built. The controls judge by it what they can change."""
+
+    selections: list[Selection] = attrs.field(factory=list)
+    draws_noise: bool = False
+
 
 @attrs.frozen(kw_only=True)
 class Context:
@@ -154,16 +170,25 @@ class Context:
     graph: Connectome
     body: Body
     seed: int
-    swapped: list[Selection] | None = None  # under the `mirrored` control, collects what had a side to swap
+    is_mirrored: bool = False
+    requests: Requests = attrs.field(factory=Requests)
 
-    def select(self, cells: Selection, *, side: str | None = None) -> np.ndarray:
-        """Indices of `cells`, on one side if given. The `mirrored` control swaps sides here."""
+    def select(self, cells: SelectionLike, *, side: str | None = None, as_listed: bool = False) -> np.ndarray:
+        """The indices of some cells. The `mirrored` control swaps left and right here.
+
+        Args:
+            cells: A selection, in any of its forms.
+            side: Keep only the cells of this side.
+            as_listed: Give them in the order in which the selection lists its values, and not ascending.
+        """
+        selection = Selection.of(cells)
         if side is not None:
-            cells = attrs.evolve(cells, conditions=(*cells.conditions, ("side", (side,))))
-        if self.swapped is not None and cells.mirrored() != cells:
-            self.swapped.append(cells)
-            cells = cells.mirrored()
-        return self.graph.select(cells)
+            selection = attrs.evolve(selection, conditions=(*selection.conditions, ("side", (side,))))
+        self.requests.selections.append(selection)
+        if self.is_mirrored:
+            selection = selection.mirrored()
+        indices = self.graph.select(selection)
+        return selection.in_listed_order(self.graph, indices) if as_listed else indices
 
     def signal(self, name: str) -> Signal:
         if name not in self.body.signals:
@@ -173,6 +198,7 @@ class Context:
     def poisson(self, cells: np.ndarray) -> "PoissonSource":
         from .poisson import PoissonSource
 
+        self.requests.draws_noise = True
         return PoissonSource(cells, self.graph.ids, seed=self.seed, name=self.name)
 
 
@@ -182,6 +208,11 @@ class ModelSpec(Plugin):
     group = "models"
     semantics: ClassVar[str]
     input_kind: ClassVar[InputKind]
+
+    @property
+    def uses_edges(self) -> bool:
+        """Whether a spike affects other cells. If not, rewiring the graph changes nothing."""
+        return True
 
     def notes(self, graph: Connectome) -> list[str]:
         """What a run on this graph should tell its user."""

@@ -2,10 +2,11 @@
 
 import hashlib
 import os
+import re
 import uuid
 import zipfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any
@@ -69,6 +70,11 @@ def check_layout(state: State, like: State, *, any_length: tuple[str, ...] = ())
             raise InputError(f"{name} has shape {array.shape}, not {model.shape}.")
 
 
+def is_draft(path: Path) -> bool:
+    """Whether `replacing` wrote this file and was killed before it could finish."""
+    return bool(re.fullmatch(r"\.[0-9a-f]{8}\.draft(\.\w+)?", path.name))
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a draft to write. It becomes `path` only once all of it is on disk."""
@@ -85,7 +91,8 @@ def replacing(path: Path) -> Iterator[Path]:
         cause = os.strerror(error.errno) if error.errno else error
         raise StorageError(f"cannot write {path}: {cause}.") from error
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
 
 
 def _flush(path: Path, mode: int) -> None:
@@ -98,15 +105,19 @@ def _flush(path: Path, mode: int) -> None:
 
 def write_archive(path: str | Path, state: State) -> None:
     """Write `state` as NPZ without pickle, atomically and durably."""
+    if objects := [name for name, array in state.items() if np.asarray(array).dtype.hasobject]:
+        raise InputError(f"{objects[0]} is no plain array, so it cannot be saved.")
     with replacing(Path(path)) as draft, draft.open("wb") as file:
-        np.savez(file, allow_pickle=False, **state)
+        np.savez(file, **state)  # type: ignore[arg-type]
 
 
 def read_archive(path: str | Path, prefix: str = "") -> State:
     """The arrays whose names start with `prefix`."""
     try:
         with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-            return {name: np.asarray(archive[name]) for name in archive if name.startswith(prefix)}
+            # Under NumPy 2.0 and 2.1, flyloop 0.1.0 saved this argument of savez as one more array.
+            names = [name for name in archive if name.startswith(prefix) and name != "allow_pickle"]
+            return {name: np.asarray(archive[name]) for name in names}
     except FileNotFoundError:
         raise MissingFileError(f"there is no file {path}.") from None
     except (zipfile.BadZipFile, OSError, EOFError, ValueError, RuntimeError, SyntaxError, TokenError) as error:

@@ -1,6 +1,6 @@
 """What closed-loop experiments and activation studies share: a graph, a model, and being read from TOML."""
 
-import functools
+import inspect
 import json
 import tomllib
 from collections.abc import Mapping
@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING, Any, Self
 
 import attrs
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .clock import Duration
 from .connectomes.edits import Edit
 from .connectomes.graph import Connectome
 from .connectomes.loading import Source
-from .errors import InputError, MissingFileError, blame, unknown
+from .errors import InputError, MissingFileError, UnavailableError, blame, unknown
 from .fields import Plugin, Seed, description, installed, keys_of, kind_of, load_plugin, structure, unstructure
+from .identity import code_and_files
 from .measures import Measure
 from .paths import paths_from
 from .ports import Backend, ModelSpec
@@ -71,42 +73,80 @@ class Study:
         if not isinstance(settings, Mapping):
             raise InputError('settings must map keys to values, as in {"seed": 3}.')
         table: Any = self
-        for key, value in settings.items():
-            table = _assigned(table, key.split("."), value)
+        # A table comes before its keys, or it would replace what they had set.
+        for key in sorted(settings, key=lambda key: key.count(".")):
+            value, path = settings[key], key.split(".")
+            if key == "connectome":
+                value = self._connectome_table(value)
+            table = _assigned(table, path, value)
         changed = structure(table, type(self))
-        if "graph" in vars(self) and (changed.connectome, changed.edits) == (self.connectome, self.edits):
-            vars(changed)["graph"] = self.graph
+        if "_edited" in vars(self):
+            vars(changed)["_edited"] = vars(self)["_edited"]
         return changed
 
-    def with_silenced(self, cells: Any) -> Self:
-        """A copy in which nobody hears `cells`, a selection or a list of them, from the start."""
+    def _connectome_table(self, given: Any) -> Any:
+        """A bare name or path changes only the source, and keeps the table of neurons and the other options."""
+        if not isinstance(given, str | Path):
+            return given
+        options = unstructure(self.connectome) if isinstance(self.connectome, Source) else {}
+        return options | {"source": given}
+
+    def with_silenced(self, cells: Any, *, throughout: bool = False) -> Self:
+        """A copy in which some cells transmit no spike, from the start.
+
+        Args:
+            cells: A selection, or a list of them.
+            throughout: Keep them silent even where the experiment releases cells.
+        """
         raise NotImplementedError
 
-    @functools.cached_property
-    def graph(self) -> Connectome:
-        """The connectome, after the edits."""
+    @property
+    def unedited_graph(self) -> Connectome:
+        """The connectome as its files are now."""
         with blame("connectome"):
-            graph = self.connectome if isinstance(self.connectome, Connectome) else self.connectome.load()
-        with blame("edits"):
-            return graph.edited(*self.edits)
+            return self.connectome if isinstance(self.connectome, Connectome) else self.connectome.load()
 
     @property
-    def notes(self) -> list[str]:
-        """What a run of it should tell its user."""
-        return [*self.graph.notes, *self.model.notes(self.graph)]
+    def graph(self) -> Connectome:
+        """The connectome as its files are now, after the edits."""
+        unedited = self.unedited_graph
+        if not self.edits:
+            return unedited
+        recipe = unedited, self.edits, code_and_files(self.edits)
+        made_by, graph = vars(self).get("_edited", (None, None))
+        if made_by != recipe:
+            with blame("edits"):
+                graph = unedited.edited(*self.edits)
+            vars(self)["_edited"] = recipe, graph
+        return graph
+
+    @property
+    def cells_graph(self) -> Connectome:
+        """A graph with the cells of `graph`. It is quicker to make, since its edges may lack the edits."""
+        return self.unedited_graph if all(edit.keeps_cells for edit in self.edits) else self.graph
+
+    def notes(self, graph: Connectome) -> list[str]:
+        """What a run of it on `graph` should tell its user."""
+        return [*graph.notes, *self.model.notes(graph)]
 
     @property
     def backend_class(self) -> Any:
         return load_plugin(installed("backends"), "backend", self.backend)
 
-    def make_brain(self, graph: Connectome, driven: np.ndarray) -> Backend:
-        return self.backend_class(graph, self.model, driven=driven)
+    def make_brain(self, graph: Connectome, driven: np.ndarray, stimulable: ArrayLike = ()) -> Backend:
+        """A backend on `graph`. `driven` cells are treated as Shiu et al. do; `stimulable` ones only take input."""
+        if not np.size(stimulable):
+            return self.backend_class(graph, self.model, driven=driven)
+        parameters = inspect.signature(self.backend_class).parameters
+        if "stimulable" not in parameters and all(each.kind != each.VAR_KEYWORD for each in parameters.values()):
+            raise UnavailableError(f"stimulable: the backend {self.backend} takes no argument of that name.")
+        return self.backend_class(graph, self.model, driven=driven, stimulable=stimulable)
 
-    def check_measures(self) -> None:
+    def check_measures(self, graph: Connectome) -> None:
         for name, measure in self.measures.items():
             if measure.cells:
                 with blame(f"measures: {name}"):
-                    self.graph.select(measure.cells)
+                    graph.select(measure.cells)
 
     def run(self, out: str | Path | None = None, **options: Any) -> "Run":
         """Run it to its end in the folder `out`, by default a new one under runs/. `report=False` skips the page."""
@@ -151,6 +191,10 @@ def read_toml(path: Path) -> dict[str, Any]:
         ) from None
 
 
+def _is_default(field: attrs.Attribute, value: Any) -> bool:
+    return type(value) is type(field.default) and bool(np.all(value == field.default))
+
+
 def _assigned(table: Any, path: list[str], value: Any) -> Any:
     """`table` with `value` at `path`, as plain data along the path, so that it is checked again."""
     if not path:
@@ -165,9 +209,11 @@ def _assigned(table: Any, path: list[str], value: Any) -> Any:
         # Defaults are left out, so that they follow a change of kind.
         kind = {"kind": kind_of(table)} if isinstance(table, Plugin) else {}
         values = ((field, getattr(table, field.name)) for field in attrs.fields(type(table)))
-        table = kind | {f.name: v for f, v in values if not (type(v) is type(f.default) and v == f.default)}
+        table = kind | {
+            field.name: own for field, own in values if field.name == path[0] or not _is_default(field, own)
+        }
     elif isinstance(table, str | Path):
-        table = {"source" if path[0] in keys_of(Source) else "kind": table}
+        table = {"kind": table}
     table = dict(table) if isinstance(table, Mapping) else {}
     holds_parts = table and all(isinstance(part, Plugin) for part in table.values())
     if holds_parts and len(path) == 2 and path[0] not in table and path[1] != "kind":  # a new one starts with its kind

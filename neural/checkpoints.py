@@ -1,18 +1,27 @@
 """The checks that a neural checkpoint passes before any live state is touched."""
 
 import json
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from flyloop import LAST_TICK, InputError, State, abridged, unnested
+from flyloop import LAST_TICK, InputError, State, abridged, changes, unnested
 
 from .model import Model
 
 SCHEMA = "flyloop.neural_checkpoint/v1"
 
 
-def check_identity(saved: State, own: State) -> None:
-    """Refuse a checkpoint of anything else, and say which part differs."""
+def check_identity(saved: State, own: State, settings: Any, *, driven_cells_differ: Callable[[], bool]) -> None:
+    """Refuse a checkpoint of anything else, and say which part differs.
+
+    Args:
+        saved: The checkpoint.
+        own: One of the runtime that would go on from it.
+        settings: That runtime's model, as `settings_of` gives it.
+        driven_cells_differ: Says whether being driven changes a cell in that model.
+    """
     theirs, ours = ({name: str(part) for name, part in unnested("identity", s).items()} for s in (saved, own))
     if theirs.keys() != ours.keys():
         raise InputError("its identity is incomplete.")
@@ -20,15 +29,29 @@ def check_identity(saved: State, own: State) -> None:
         raise InputError(f"its model has the semantics {theirs['semantics']}, not {ours['semantics']}.")
     if theirs["graph"] != ours["graph"]:
         raise InputError(f"it is of another graph: {theirs['graph'][:12]}, not {ours['graph'][:12]}.")
-    if theirs["parameters"] != ours["parameters"]:
-        raise InputError(f"the model's parameters differ{_which(theirs['parameters'], ours['parameters'])}.")
-    if theirs["driven"] != ours["driven"]:
+    if found := list(changes(_parameters(saved), settings)):
+        raise InputError(f"the model's parameters differ: {abridged(found, 4)}.")
+    if theirs["driven"] != ours["driven"] and driven_cells_differ():
         raise InputError("it has other driven cells.")
 
 
-def _which(theirs: str, ours: str) -> str:
-    pairs = json.loads(ours).items()
-    return f" in {abridged(name for name, value in pairs if json.dumps({name: value})[1:-1] not in theirs)}"
+def gained_fields(saved: State, own: State, settings: Any) -> State:
+    """The constants and variables that the model has gained, with new parameters, since the checkpoint was `saved`.
+
+    Those parameters are at their defaults, so these fields are as in `own`, which is at tick 0.
+    """
+    if settings.keys() <= _parameters(saved).keys():
+        return {}
+    return {
+        name: array for name, array in own.items() if name.startswith(("constants/", "state/")) and name not in saved
+    }
+
+
+def _parameters(saved: State) -> dict[str, Any]:
+    try:
+        return dict(json.loads(str(saved["identity/parameters"])))
+    except (TypeError, ValueError):
+        raise InputError("its identity is damaged.") from None
 
 
 def check_ranges(saved: State, own: State, model: Model) -> None:

@@ -2,11 +2,14 @@
 
 import functools
 import inspect
+import json
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numba import types
+
+from flyloop import InputError, State, code_digests, is_built_in
 
 from .model import Model, Plan
 
@@ -20,6 +23,7 @@ _DEFAULTS: dict[str, Callable] = {
     "before_tick": lambda self, team, cells, free_at, silenced, tick: None,
     "after_tick": lambda self, team, cells, silenced, spikes: None,
 }
+_versions: dict[type, dict[str, type]] = {}  # of each kernel's class, by its code
 
 
 class Rules(NamedTuple):
@@ -39,6 +43,11 @@ FORM = Rules._fields[Rules._fields.index("input_kind") :]
 
 def rules_of(model: Model, plan: Plan, n_neurons: int) -> Rules:
     fields = plan.cell._fields
+    needed = ("drift", "reset", "kick") if model.input_kind == "kick" else ("drift", "reset")
+    if missing := [phase for phase in needed if not hasattr(plan.kernel, phase)]:
+        raise InputError(f"model: its kernel has no method {missing[0]}.")
+    if not {"inbox", "g"} & set(fields):
+        raise InputError("model: its cell needs a field inbox or g, to which arriving weights are added.")
     return Rules(
         delay=model.delay_ticks,
         refractory=model.refractory_ticks,
@@ -51,9 +60,19 @@ def rules_of(model: Model, plan: Plan, n_neurons: int) -> Rules:
     )
 
 
-def initial_table(plan: Plan, n_neurons: int) -> np.ndarray:
+def initial_table(model: Model, plan: Plan, initial_state: State, n_neurons: int) -> np.ndarray:
     """[field, neuron] at tick 0, as for cells that are not driven."""
-    return np.stack([np.broadcast_to(value, n_neurons) for value in plan.cell])
+    fields, variables = plan.cell._fields, model.variables
+    if fields[: len(variables)] != tuple(variables):
+        raise InputError(f"model: its cell's fields must start with its variables, {', '.join(variables)}.")
+    given = {} if plan.cell is plan.cell_class else plan.cell._asdict()
+    values = {"inbox": -0.0} | given | {name: initial_state[name] for name in variables}
+    table = np.empty((len(fields), n_neurons), np.result_type(*(initial_state[name] for name in variables)))
+    for row, name in enumerate(fields):
+        if name not in values:
+            raise InputError(f"model: the field {name} of its cell has no value. Give Plan an instance that has one.")
+        table[row] = values[name]
+    return table
 
 
 def table_with(plan: Plan, initial: np.ndarray, driven: np.ndarray, leading: Sequence[np.ndarray] = ()) -> np.ndarray:
@@ -66,8 +85,28 @@ def table_with(plan: Plan, initial: np.ndarray, driven: np.ndarray, leading: Seq
     return table
 
 
+def compilable(kernel: Any) -> Any:
+    """`kernel`, as an instance of a new class if its code now means something else than when it was last compiled.
+
+    That happens when a constant is changed in a notebook. numba would go on using what it has compiled for the class.
+    """
+    cls = type(kernel)
+    versions = _versions.setdefault(cls, {})
+    code = users_code(cls)
+    if code not in versions:
+        versions[code] = type(cls.__name__, (cls,), {"__module__": "__main__"}) if versions else cls
+    return versions[code](*kernel)
+
+
+def users_code(cls: type) -> str:
+    """Stands for the user's code in the class `cls`, with all the constants and functions that it uses."""
+    return "" if is_built_in(cls) else json.dumps(code_digests({cls.__name__: cls}), sort_keys=True)
+
+
 def methods_of(cls: type) -> dict[str, Callable]:
-    return _DEFAULTS | {name: item for name, item in vars(cls).items() if inspect.isfunction(item) and name[0] != "_"}
+    """The phases and helpers of a kernel's class, inherited ones included."""
+    methods = inspect.getmembers(cls, inspect.isfunction)
+    return _DEFAULTS | {name: method for name, method in methods if not name.startswith("_")}
 
 
 def expose_methods(cls: type, overload_method: Callable) -> None:

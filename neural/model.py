@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from .reference import Reference
 
 TICK_MS = 0.1
-MAX_DELAY = Duration("1s")
+USUAL_DELAY, MAX_DELAY = Duration("1.8ms"), Duration("1s")
+USUAL_REFRACTORY = Duration("2.2ms")
 
 
 def no_cells() -> np.ndarray:
@@ -45,7 +46,10 @@ class Plan:
     """
 
     kernel: Any
-    cell: Any  # a NamedTuple with each field's value at tick 0: one for all cells, or one per cell
+    # The NamedTuple of a cell's fields. The model's variables come first, and start as its `initial_state` says.
+    # With no other field than `inbox`, give the class. Else give an instance, with one value or one for each cell
+    # in each further field.
+    cell: Any
     when_driven: Mapping[str, float] = attrs.field(factory=dict)  # constant fields that differ in driven cells
     weight_per_synapse: float
     mute: np.ndarray = attrs.field(factory=no_cells)  # sources whose edges weigh zero
@@ -56,6 +60,10 @@ class Plan:
     # are ever added to, weights apart. Where those dwarf them, the CPU need not compute with subnormals.
     fading: Mapping[str, Any] = attrs.field(factory=dict)
     fading_beside: tuple[Any, ...] = ()
+
+    @property
+    def cell_class(self) -> Any:
+        return self.cell if isinstance(self.cell, type) else type(self.cell)
 
 
 @description
@@ -68,13 +76,21 @@ class Model(ModelSpec):
 
     @property
     def delay_ticks(self) -> int:
-        return int(getattr(self, "delay", 18))
+        return self._ticks_of("delay", default=USUAL_DELAY)
 
     @property
     def refractory_ticks(self) -> int:
-        return int(getattr(self, "refractory", 22))
+        return self._ticks_of("refractory", default=USUAL_REFRACTORY)
+
+    def _ticks_of(self, field: str, default: Duration) -> int:
+        value = getattr(self, field, default)
+        if isinstance(value, Duration | str):
+            return int(value if isinstance(value, Duration) else Duration(value))
+        raise InputError(f'{field}: {value!r} has no unit. Declare it as {field}: Duration = Duration("{default}").')
 
     def __attrs_post_init__(self) -> None:
+        if self.refractory_ticks < 0:
+            raise InputError("refractory: must not be negative.")
         if not 1 <= self.delay_ticks <= MAX_DELAY:
             raise InputError(f"delay: must be from one tick, 0.1ms, to {MAX_DELAY}.")
 

@@ -23,17 +23,18 @@ from flyloop import (
     check_checksum,
     check_layout,
     check_schema,
+    code_and_files,
     digest,
     nested,
     read_archive,
     sealed,
+    settings_of,
     unknown,
     unnested,
-    unstructure,
     write_archive,
 )
 
-from .checkpoints import SCHEMA, check_identity, check_ranges
+from .checkpoints import SCHEMA, check_identity, check_ranges, gained_fields
 from .inputs import admitted
 from .model import Model
 
@@ -58,6 +59,11 @@ class Trace:
     def __init__(self, variables: Sequence[str], cells: np.ndarray, period: int):
         self.variables, self.cells, self.period = tuple(variables), cells, period
         self.samples: dict[int, State] = {}
+        self.is_stopped = False
+
+    def stop(self) -> None:
+        """Take no more samples. Those that it has stay."""
+        self.is_stopped = True
 
     @property
     def ticks(self) -> np.ndarray:
@@ -70,12 +76,18 @@ class Trace:
 
 
 class Runtime:
-    """Runs `model` on `graph`. Only the `driven` cells can be given input. A refused call changes nothing.
+    """Runs a neuron model on a graph. A refused call changes nothing.
 
     A subclass implements `_load`, `_run`, `snapshot`, `_refractory_ticks` and `_in_flight`.
+
+    Args:
+        graph: The wiring.
+        model: The neuron model, with its parameters.
+        driven: The indices of cells that take input, and that in some models have no refractory time.
+        stimulable: The indices of further cells that take input, and are otherwise like all others.
     """
 
-    def __init__(self, graph: Connectome, model: Model, *, driven: ArrayLike = ()):
+    def __init__(self, graph: Connectome, model: Model, *, driven: ArrayLike = (), stimulable: ArrayLike = ()):
         if not isinstance(graph, Connectome) or not isinstance(model, Model):
             raise InputError("a runtime takes a Connectome and a model, such as ShiuLIF().")
         self.graph, self.model = graph, model
@@ -83,11 +95,17 @@ class Runtime:
         self.tick = self.horizon = 0
         self._is_driven, self._is_silenced = np.zeros((2, graph.n_neurons), bool)
         self._is_driven[self.driven] = True
+        self.stimulable = as_cells(stimulable, graph.n_neurons, "stimulable")
+        self._takes_input = self._is_driven.copy()
+        self._takes_input[self.stimulable] = True
         self._pending = Events([], [], [])  # by (tick, neuron); may begin with events that are past
         self._traces: list[Trace] = []
-        self._parameters = json.dumps(unstructure(model), sort_keys=True)
-        self._model_key, self._is_whole = (type(model), self._parameters), True
-        self._constants, self._initial = prepared(graph, self._model_key, self._start)
+        self._settings = settings_of(model)
+        self._parameters = json.dumps(self._settings, sort_keys=True)
+        self._is_whole = True
+        # What was worked out for a model is used again only while its code and files are the same.
+        self.model_key = type(model), self._parameters, json.dumps(code_and_files(model), sort_keys=True)
+        self._constants, self._initial = prepared(graph, self.model_key, self._start)
         self._begin()
 
     def _start(self) -> tuple[State, State]:
@@ -104,7 +122,7 @@ class Runtime:
         if not self.tick <= until <= LAST_TICK:
             raise InputError(f"until must be from the current tick, {self.tick}, to {LAST_TICK}; not {until}.")
         signed = self.model.input_kind == "current"
-        self._pending = admitted(events, self.tick, until, self._is_driven, signed=signed)
+        self._pending = admitted(events, self.tick, until, self._takes_input, signed=signed)
         self.horizon = until
 
     def advance_to(self, tick: int) -> Events:
@@ -123,6 +141,8 @@ class Runtime:
 
     def _advance(self, tick: int) -> Events:
         parts, self._is_whole = [], False
+        if self._traces:
+            self._traces = [trace for trace in self._traces if not trace.is_stopped]
         while self.tick < tick:
             parts.append(self._run(self._sample_traces(tick) if self._traces else tick, self._pending))
         self._is_whole = True
@@ -214,15 +234,17 @@ class Runtime:
         n = self.graph.n_neurons
         check_schema(SCHEMA, state)
         own = self._fields(self._initial, np.zeros(n, np.int64), Events(), Events())
-        check_identity(state, own)
+        check_identity(state, own, self._settings, driven_cells_differ=self._driven_cells_differ)
+        gained = gained_fields(state, own, self._settings)
         like = own | {"schema": np.array(SCHEMA), "checksum": np.array("")}
-        check_layout(state, like, any_length=("silenced", "input/", "in_flight/"))
+        check_layout(state | gained, like, any_length=("silenced", "input/", "in_flight/"))
         check_checksum(state)
+        state = state | gained
         check_ranges(state, own, self.model)
         tick, horizon = int(state["tick"]), int(state["horizon"])
         silenced = as_cells(state["silenced"], n, "silenced")
         inputs, signed = Events(**unnested("input", state)), self.model.input_kind == "current"
-        pending = admitted(inputs, tick, horizon, self._is_driven, signed=signed, summed=True)
+        pending = admitted(inputs, tick, horizon, self._takes_input, signed=signed, summed=True)
 
         self._is_whole, constants = False, unnested("constants", state)
         if digest(constants) != digest(self._constants):  # it comes from a machine whose exp rounds otherwise
@@ -233,8 +255,12 @@ class Runtime:
         self._load(unnested("state", state), state["refractory_ticks"], Events(**unnested("in_flight", state)))
         self._is_whole = True
 
+    def _driven_cells_differ(self) -> bool:
+        return not self.model.driven_cells_rest or bool(self.model.plan(self.graph, self._constants).when_driven)
+
     def __reduce__(self) -> tuple:
-        return _revived, (type(self), self.graph, self.model, self.driven, self.get_state())
+        cells = {"driven": self.driven} | ({"stimulable": self.stimulable} if len(self.stimulable) else {})
+        return _revived, (type(self), self.graph, self.model, cells, self.get_state())
 
     def snapshot(self) -> State:
         """The model's state variables, as detached arrays in neuron order."""
@@ -257,7 +283,7 @@ class Runtime:
         raise NotImplementedError
 
 
-def _revived(cls: type[Runtime], graph: Connectome, model: Model, driven: np.ndarray, state: State) -> Runtime:
-    runtime = cls(graph, model, driven=driven)
+def _revived(cls: type[Runtime], graph: Connectome, model: Model, cells: dict[str, Any], state: State) -> Runtime:
+    runtime = cls(graph, model, **cells)
     runtime.set_state(state)
     return runtime

@@ -1,3 +1,4 @@
+import importlib
 import os
 import subprocess
 import sys
@@ -33,6 +34,28 @@ def halves(data, own_cache):
 
 
 @pytest.fixture
+def write_module(tmp_path, monkeypatch):
+    """Writes a user's module into a folder on the path, as if Python had then been started anew."""
+    (folder := tmp_path / "code").mkdir()
+    monkeypatch.syspath_prepend(folder)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)  # an edit within the second would not show
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
+
+    def forget():
+        for file in folder.glob("*.py"):
+            sys.modules.pop(file.stem, None)
+        importlib.invalidate_caches()
+
+    def write(name, source):
+        (folder / f"{name}.py").write_text(source)
+        forget()
+
+    yield write
+    forget()
+
+
+@pytest.fixture
 def cli(tmp_path):
     """Runs the command line in `tmp_path`, and checks its exit status."""
 
@@ -44,3 +67,15 @@ def cli(tmp_path):
         return done.stdout + done.stderr
 
     return run
+
+
+@pytest.fixture
+def door(tmp_path):
+    """Made-up responses, in DoOR's layout."""
+    (folder := tmp_path / "door").mkdir()
+    (folder / "odor.csv").write_text('"Name";"InChIKey"\n"1";"sfr";"SFR"\n"2";"pear ester";"KEY"\n')
+    (folder / "door_response_matrix.csv").write_text('"OrA";"OrB";"OrC"\n"SFR";0.1;0.2;0\n"KEY";0.6;0.1;NA\n')
+    (folder / "door_mappings.csv").write_text(
+        '"receptor";"glomerulus"\n"1";"OrA";"DM1"\n"2";"OrB";"DM2"\n"3";"OrC";"DM4"\n'
+    )
+    return folder

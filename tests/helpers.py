@@ -1,11 +1,15 @@
 """What several test files share."""
 
 import importlib.util
+import signal
+from unittest import mock
 
 import numpy as np
+import pytest
 from flyloop.neural import CpuRuntime, GpuRuntime, ReferenceRuntime
 
-from flyloop import Connectome, Events, Experiment, digest
+from flyloop import Connectome, Events, Experiment, Suspended, digest
+from flyloop.runs import closed_loop
 
 HAS_GPU = bool(importlib.util.find_spec("numba_cuda")) and importlib.import_module("numba.cuda").is_available()
 RUNTIMES = [ReferenceRuntime, CpuRuntime, *[GpuRuntime] * HAS_GPU]
@@ -50,5 +54,22 @@ def play(loop, until, step=100):
     parts, rows = [], []
     for stop in range((loop.tick // step + 1) * step, until + 1, step):
         parts.append(loop.advance_to(stop))
-        rows.append([loop.observe(name) for name, signal in loop.body.signals.items() if not signal.shape])
+        rows.append([loop.observe(name) for name, each in loop.body.signals.items() if not each.shape])
     return Events.join(parts), np.array(rows)
+
+
+def suspended(study, folder):
+    """Runs `study` until its first checkpoint or trial, and stops it there as Ctrl-C would."""
+    checkpoint = closed_loop.ClosedLoopJob._checkpoint
+
+    def checkpoint_and_stop(job):
+        checkpoint(job)
+        job._options.stop_asked = True
+
+    def stop_after_a_trial(done, total):
+        if done == 1 and not isinstance(study, Experiment):
+            signal.raise_signal(signal.SIGTERM)
+
+    with mock.patch.object(closed_loop.ClosedLoopJob, "_checkpoint", checkpoint_and_stop), pytest.raises(Suspended):
+        study.run(folder, progress=stop_after_a_trial, report=False)
+    return folder

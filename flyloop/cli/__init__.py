@@ -7,6 +7,7 @@ import typer
 
 from ..errors import FlyloopError
 from . import inspecting, running
+from .console import Command
 
 app = typer.Typer(
     help="Run a fly's connectome as a spiking network, in a closed loop with a body.",
@@ -16,7 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for _command in (running.run, running.resume, running.activate, running.sweep, inspecting.report, inspecting.verify):
-    app.command()(_command)
+    app.command(cls=Command)(_command)
 app.add_typer(inspecting.datasets, name="datasets")
 
 
@@ -28,6 +29,6 @@ def main() -> None:
         app()
     except (FlyloopError, OSError) as error:
         print(f"flyloop: {error}", file=sys.stderr)
-        sys.exit(130 if isinstance(error, InterruptedError) else 1 if isinstance(error, FloatingPointError) else 2)
+        sys.exit(1 if isinstance(error, FloatingPointError) else 2)
     finally:
         gc.freeze()  # likewise at exit

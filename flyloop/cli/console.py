@@ -2,14 +2,37 @@
 
 import sys
 import tomllib
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
+
+from typer import Exit
+from typer.core import TyperCommand
 
 from ..errors import InputError
 
 if TYPE_CHECKING:
     from ..runs.results import Run
+
+
+class Command(TyperCommand):
+    """A command that drops none of its options, and says how to go on when it is stopped."""
+
+    def parse_args(self, context: Any, words: list[str]) -> list[str]:
+        given = Counter(word.partition("=")[0] for word in words)
+        for option in self.params:
+            name = option.opts[0]
+            if name.startswith("--") and given[name] > 1 and not option.multiple:
+                raise InputError(f"{name} is given {given[name]} times, but takes one value.")
+        return super().parse_args(context, words)
+
+    def invoke(self, context: Any) -> Any:
+        try:
+            return super().invoke(context)
+        except KeyboardInterrupt as stop:
+            print(f"flyloop: {stop}" if stop.args else "flyloop: stopped.", file=sys.stderr)
+            raise Exit(130) from None
 
 
 def parse_value(text: str) -> Any:
@@ -26,6 +49,8 @@ def parse_pairs(option: str, pairs: Iterable[str] | None, parse: Callable[[str],
         key, equals, value = pair.partition("=")
         if not equals:
             raise InputError(f"{option} takes KEY=VALUE, not {pair!r}.")
+        if key.strip() in settings:
+            raise InputError(f"{option} gives {key.strip()} twice. Give it once.")
         settings[key.strip()] = parse(value)
     return settings
 
@@ -73,6 +98,12 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     print(aligned([header, *([shown(value) for value in row] for row in rows)]))
 
 
+def print_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        if "SHA-256" not in note:  # checksums are for the manifest
+            print(note)
+
+
 def print_summary(run: "Run") -> None:
     from ..clock import format_ticks
     from ..reports.single import alerts
@@ -87,6 +118,5 @@ def print_summary(run: "Run") -> None:
         f"{length}{speed}"
     )
     print(aligned([(f"  {name}", shown(value)) for name, value in run.summary.items()]))
-    for line in (*(note for note in manifest["notes"] if "SHA-256" not in note), *alerts(manifest)):
-        print(line)
+    print_notes([*manifest["notes"], *alerts(manifest)])
     print(f"Report: {run.report}" if run.report.exists() else f"Results: {run.folder}")

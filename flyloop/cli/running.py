@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from ..errors import InputError
-from .console import parse_pairs, parse_value, print_summary, print_table, progress_bar
+from ..errors import FlyloopError, InputError, blame
+from .console import parse_pairs, parse_value, print_notes, print_summary, print_table, progress_bar
 
 Connectome = Annotated[str | None, Option(metavar="NAME|PATH", help="demo, a dataset, a folder or an edge list.")]
 Seed = Annotated[int | None, Option(metavar="N")]
@@ -21,7 +21,11 @@ Workers = Annotated[int | None, Option(metavar="N", min=1, help="By default, eve
 
 
 def _changes(settings: list[str] | None, **options: Any) -> dict[str, Any]:
-    return {key: value for key, value in options.items() if value is not None} | parse_pairs("--set", settings)
+    given = {key: value for key, value in options.items() if value is not None}
+    changes = parse_pairs("--set", settings)
+    if twice := given.keys() & changes.keys():
+        raise InputError(f"{min(twice)} is given both by its own option and by --set. Give it once.")
+    return given | changes
 
 
 def _selections(texts: list[str] | None) -> list[Any]:
@@ -62,6 +66,8 @@ def run(
     )
     study = Experiment.load(experiment).with_settings(changes).with_silenced(_selections(silence))
     if schedule:
+        with blame("body"):
+            study.body.build(study.seed)  # which refuses a period that its physics cannot keep
         print(study.schedule)
         return
     with progress_bar(study.name) as progress:
@@ -125,19 +131,23 @@ def activate(
     windows = parse_pairs(
         "--window", window, lambda text: dict(zip(("start", "stop"), text.split(":", 1), strict=False))
     )
+    activation = Activation.load(study) if study else Activation(drives={})
+    for key, own, added in (("drives", activation.drives, drives), ("windows", activation.windows, windows)):
+        if twice := own.keys() & added.keys():
+            raise InputError(f"{study} has {key}.{min(twice)} already. Change it with --set, or rename it.")
+    activation = activation.with_settings(
+        {"drives": activation.drives | drives, "windows": activation.windows | windows}
+    )
     changes = _changes(
         settings,
-        drives=drives or None,
         connectome=connectome,
-        windows=windows or None,
         trials=trials,
         duration=duration,
         seed=seed,
         backend=backend,
         shiu_columns=shiu or None,
     )
-    activation = (Activation.load(study) if study else Activation(drives={})).with_settings(changes)
-    activation = activation.with_silenced(_selections(silence))
+    activation = activation.with_settings(changes).with_silenced(_selections(silence))
     with progress_bar("trials") as progress:
         result = activation.run(out, progress=progress, workers=workers)
     print_summary(result)
@@ -168,44 +178,70 @@ def sweep(
     out: Annotated[Path | None, Option(metavar="DIR", help="Give the same one again to do what is missing.")] = None,
 ) -> None:
     """Run a grid of closed loops or activation studies, and gather them into one table."""
-    from ..experiment import CONTROLS
+    from ..measures import NO_SPIKE
     from ..runs import sweep as sweeping
     from ..runs.folder import default_path
 
-    base = sweeping.load_study(study).with_settings(
-        _changes(settings, connectome=connectome, duration=duration, backend=backend)
-    )
-    base = base.with_silenced(_selections(silence))
-    grid, reference = parse_pairs("--vary", vary, _parse_values), parse_pairs("--baseline", baseline)
+    changes = _changes(settings, connectome=connectome, duration=duration, backend=backend)
+    grid = parse_pairs("--vary", vary, _parse_values)
+    reference = parse_pairs("--baseline", baseline)
+    for option, key, given in (("--seeds", "seed", seeds), ("--controls", "control", controls)):
+        if given and key in grid.keys() | changes.keys():
+            raise InputError(f"{option} sets {key}, which --vary or --set gives too. Give it once.")
+    if twice := grid.keys() & changes.keys():
+        raise InputError(f"{min(twice)} is both set and varied. Give it once.")
+    # A key inside a table that is varied must be set anew in each job.
+    inner = [key for key in changes if key.startswith(tuple(f"{varied}." for varied in grid))]
+    grid |= {key: [changes.pop(key)] for key in inner}
+    base = sweeping.load_study(study).with_settings(changes)
     if controls:
-        grid["control"] = list(dict.fromkeys([None, *(CONTROLS if controls == "all" else _parse_values(controls))]))
+        chosen = _possible_controls(base) if controls == "all" else _parse_values(controls)
+        grid["control"] = list(dict.fromkeys([None, *chosen]))
         reference = reference or {"control": None}
     if seeds:
         grid["seed"] = range(seeds)
     out = out or default_path(f"{base.name}-sweep")
-    with progress_bar("jobs") as progress:
-        result = sweeping.sweep(
-            base,
-            grid,
-            out,
-            silence_each=silence_each,
-            baseline=reference or None,
-            workers=workers,
-            dask=dask,
-            progress=progress,
-        )
+    try:
+        with progress_bar("jobs") as progress:
+            result = sweeping.sweep(
+                base,
+                grid,
+                out,
+                silence=_selections(silence),
+                silence_each=silence_each,
+                baseline=reference or None,
+                workers=workers,
+                dask=dask,
+                progress=progress,
+            )
+    except KeyboardInterrupt:
+        raise KeyboardInterrupt(f"stopped. The same sweep, with --out {out}, does what is missing.") from None
     rows = result.results.to_pylist()
     failed = [row for row in rows if row["status"] != "completed"]
-    if (out / "differences.parquet").exists() and (differences := result.differences.to_pylist()):
-        own = [row for row in differences if row["measure"] in base.measures] or differences
+    if result.index["baseline"] and (differences := result.differences.to_pylist()):
+        own = [row for row in differences if row["measure"].removesuffix(NO_SPIKE) in base.measures] or differences
         print_table(list(own[0]), (list(row.values()) for row in own[:40]))
     for row in failed[:5]:
         print(f"job {row['job']} failed: {row['error']}")
-    print(
-        f"{len(rows) - len(failed)} of {len(rows)} jobs completed.\nTable: {out / 'results.csv'}\nReport: "
-        f"{out / 'report.html'}"
-    )
-    raise Exit(int(bool(failed)))
+    print_notes(result.notes)
+    print(f"{len(rows) - len(failed)} of {len(rows)} jobs completed, of which {result.reused} were reused.")
+    print(f"Table: {out / 'results.csv'}\nReport: {out / 'report.html'}")
+    raise Exit(1 if failed else 0)
+
+
+def _possible_controls(experiment: Any) -> list[str]:
+    """The controls that the experiment allows. It says why it leaves out the others."""
+    from ..experiment import CONTROLS
+
+    experiment.with_settings({"control": None}).build()  # a fault of its own is no reason to leave out a control
+    possible = []
+    for control in CONTROLS:
+        try:
+            experiment.with_settings({"control": control}).build()
+            possible.append(control)
+        except FlyloopError as refusal:
+            print(f"Left out: {refusal}")
+    return possible
 
 
 def _parse_values(text: str) -> list[Any]:

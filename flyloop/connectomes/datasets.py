@@ -10,7 +10,7 @@ from typing import Any
 import attrs
 
 from ..errors import InputError, StorageError
-from ..paths import cache_folder
+from ..paths import cache_folder, writable
 from .graph import DEFAULT_W_SYN_MV, MALECNS_W_SYN_MV, Connectome
 
 
@@ -50,6 +50,7 @@ class Dataset:
 
         pooch.get_logger().setLevel("WARNING")
         if not self.is_fetched:
+            writable(self.folder)
             print(f"Fetching {self.title}\nLicence: {self.licence}\nCite: {self.citation}", file=sys.stderr)
         for file in self.files:
             path = self.folder / file.name

@@ -1,6 +1,6 @@
 """Ways to make one graph from another. Each changes the graph's hash."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from .signs import sign_rule, signs_of
 
 
 class Edit(Plugin):
+    keeps_cells: ClassVar[bool] = False  # whether it changes only edges
+
     @classmethod
     def kinds(cls) -> dict[str, str]:
         names = ("Subgraph", "Threshold", "Shuffle", "Scale", "Cut", "Signs")
@@ -44,6 +46,8 @@ class Subgraph(Edit):
 class Threshold(Edit):
     """Keep the edges with at least this many synapses."""
 
+    keeps_cells = True
+
     min_synapses: Count
 
     def apply(self, graph: Connectome) -> Connectome:
@@ -53,6 +57,8 @@ class Threshold(Edit):
 @description
 class Shuffle(Edit):
     """Rewire at random, keeping each cell's in-degree, out-degree and outgoing weights."""
+
+    keeps_cells = True
 
     seed: Seed = 0
 
@@ -67,6 +73,8 @@ class Shuffle(Edit):
 @description
 class Cut(Edit):
     """Remove the edges from `sources` to `targets`. One that is left out stands for all cells."""
+
+    keeps_cells = True
 
     sources: Selection = Selection.of("ids=*")
     targets: Selection = Selection.of("ids=*")
@@ -93,6 +101,8 @@ class Scale(Cut):
 @description
 class Signs(Edit):
     """Give each cell the sign of its transmitter by another rule. This undoes any earlier scaling."""
+
+    keeps_cells = True
 
     rule: Any
 

@@ -17,6 +17,7 @@ from ..errors import InputError, UnknownNameError, abridged, unknown
 from ..events import as_integers
 from ..state import digest
 from .ids import describe_missing
+from .labels import by_labels, in_order_of
 from .selection import Selection, SelectionLike
 
 DEFAULT_W_SYN_MV = 0.275  # fitted to FlyWire by Shiu et al.
@@ -85,7 +86,9 @@ class Connectome:
         ids = np.arange(n) if ids is None else as_integers(ids, "ids").copy()
         if len(ids) != n or np.any(np.diff(np.sort(ids)) == 0):
             raise InputError(f"ids must be {n:,} different numbers, one for each neuron.")
-        table = pa.table(annotations) if annotations is not None else pa.Table.from_arrays([], names=[])
+        table = (
+            pa.table(in_order_of(ids, annotations)) if annotations is not None else pa.Table.from_arrays([], names=[])
+        )
         if table.num_columns and table.num_rows != n:
             raise InputError(f"annotations have {table.num_rows:,} rows for {n:,} neurons.")
 
@@ -107,11 +110,19 @@ class Connectome:
 
     @classmethod
     def from_matrix(cls, matrix: Any, **details: Any) -> "Connectome":
-        """From a square NumPy or SciPy array of signed counts, with sources as rows."""
+        """From a square matrix of signed counts, with sources as rows.
+
+        Args:
+            matrix: A NumPy or SciPy array, or a DataFrame. A DataFrame's labels say which cell each row and column
+                is. Whole numbers become the ids, and other labels the annotation `name`.
+            details: Any of `ids`, `annotations`, `name` and `w_syn_mv`, as for `from_edges`.
+        """
         from scipy import sparse
 
         if np.ndim(matrix) != 2 or len(set(np.shape(matrix))) != 1:
             raise InputError(f"the matrix must be square, not of shape {np.shape(matrix)}.")
+        if hasattr(matrix, "columns") and hasattr(matrix, "index"):
+            matrix, details = by_labels(matrix, details)
         edges = sparse.coo_array(matrix)
         return cls.from_edges(edges.row, edges.col, edges.data, n_neurons=edges.shape[0], **details)
 

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from ..arrow import as_numpy, distinct
 from ..errors import InputError, blame
+from .edge_columns import chemical_rows, is_text, signed_counts
 from .formats import Files
 from .graph import MALECNS_W_SYN_MV, Connectome, require_within_limits
 from .neurons import Neurons, Options, read_annotations, tidied
@@ -23,7 +24,7 @@ _EDGES = {
     "post": ("post", "target", *_POST, "to"),
     "synapses": ("synapses", "Excitatory x Connectivity", "syn_count", "weight", "count"),
 }
-_SIGNED_HEADINGS = ("synapses", "excitatoryxconnectivity")
+_SHIU_HEADING = "excitatoryxconnectivity"
 _CODEX_SCORES = ("da", "ser", "gaba", "glut", "ach", "oct")
 
 
@@ -58,10 +59,14 @@ def codex(files: Files, options: Options) -> Connectome:
             f"{files['edges'].name} counts about 1.5 times the synapses of the table on which 0.275 mV was "
             "fitted. Give w_syn_mv; 0.18 keeps the total weight about the same."
         )
-    neurons = Neurons(np.unique(read_annotations(files["neurons"]).ids("id")), files["neurons"].name)
+    listed, edges = read_annotations(files["neurons"]), _read_edges(files["edges"])
+    neurons = Neurons(np.unique(listed.ids("id")), files["neurons"].name)
     _add_codex(neurons, files, only_known=False)
-    options = attrs.evolve(options, signs=options.signs or (None if "sign" in neurons.columns else RULES["flywire"]))
-    return _from_edge_table(neurons, _read_edges(files["edges"]), options)
+    if options.signs is None and "sign" not in neurons.columns and signed_counts(edges) is None:
+        # Codex's titled exports are of BANC, MANC and MaleCNS, whose predictions include histamine.
+        is_titled = column_key(listed.headings.get("transmitter", "")) == "predictednttype"
+        options = attrs.evolve(options, signs=RULES["malecns" if is_titled else "flywire"])
+    return _from_edge_table(neurons, edges, options)
 
 
 def shiu(files: Files, options: Options) -> Connectome:
@@ -91,23 +96,36 @@ def banc(files: Files, options: Options) -> Connectome:
 
 
 def _from_edge_table(neurons: Neurons, edges: Table, options: Options) -> Connectome:
+    edges, notes = chemical_rows(edges, omit_electrical=options.omit_electrical)
     pre, post, counts = neurons.indices(edges, "pre"), neurons.indices(edges, "post"), edges.integers("synapses")
-    own_signs, has_negative = "sign" in neurons.columns or "transmitter" in neurons.columns, bool((counts < 0).any())
-    if "sign" in neurons.columns and options.signs is None and has_negative:
-        clashes = np.flatnonzero(np.abs(counts) * neurons.signs(None)[0][pre] != counts)
+    signed = None if options.signs else _signed(neurons, edges)
+    if signed is not None and "sign" in neurons.columns:
+        clashes = np.flatnonzero(np.abs(counts) * neurons.signs(None)[0][pre] != signed)
         if len(clashes):
             raise edges.error(clashes[0], "its sign is not that of its source in the neuron table. Give only one.")
-    heading = column_key(edges.headings["synapses"])
+    graph = neurons.graph(pre, post, counts, options, signed)
+    return graph.derived(notes=(*graph.notes, *notes))
+
+
+def _signed(neurons: Neurons, edges: Table) -> np.ndarray | None:
+    """The counts with their signs, if it is the edge list that gives those."""
+    counts, heading = edges.integers("synapses"), column_key(edges.headings["synapses"])
+    if heading == _SHIU_HEADING:
+        return counts
+    if (signed := signed_counts(edges)) is not None:
+        return signed
+    if (counts < 0).any():
+        return counts
     # A column of `synapses` is signed, unless none is negative and the neuron table knows better.
-    signed = has_negative or (heading in _SIGNED_HEADINGS and not own_signs)
-    if signed and options.signs is None and not has_negative:
-        _refuse_unread_transmitters(neurons.columns | {name: edges.data[name] for name in edges.other_columns})
-    return neurons.graph(pre, post, counts, options, signed=signed or heading == _SIGNED_HEADINGS[1])
+    if heading != "synapses" or "sign" in neurons.columns or "transmitter" in neurons.columns:
+        return None
+    _refuse_unread_transmitters(neurons.columns | {name: edges.data[name] for name in edges.other_columns})
+    return counts
 
 
 def _refuse_unread_transmitters(columns: Mapping[str, pa.ChunkedArray]) -> None:
     for name, column in columns.items():
-        if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+        if is_text(column.type):
             words = {transmitter_name(word) for word in pc.unique(column).to_pylist()}
             if words & {"gaba", "glutamate", "inhibitory"}:
                 raise InputError(
@@ -124,16 +142,12 @@ def malecns(files: Files, options: Options) -> Connectome:
     is_neuron = as_numpy(tidied("super_class", table.data["super_class"]).is_valid())
     neurons = Neurons(np.unique(table.ids("id")[is_neuron]), table.path.name)
     neurons.annotate(table, only_known=False)
-    if "rootSide" in neurons.columns:  # sensory cells have no soma in the volume
-        neurons.columns["side"] = pc.coalesce(neurons.columns["side"], tidied("side", neurons.columns["rootSide"]))
     transmitters = read_annotations(files["transmitters"])
     neurons.annotate(attrs.evolve(transmitters, data=transmitters.data.select(["id", "transmitter"])), only_known=False)
     _add_users_table(neurons, files)
 
     pre, post, counts, total = _edges_among(files["edges"], pa.array(neurons.ids))
-    graph = neurons.graph(
-        pre, post, counts, attrs.evolve(options, w_syn_mv=options.w_syn_mv or MALECNS_W_SYN_MV), signed=False
-    )
+    graph = neurons.graph(pre, post, counts, attrs.evolve(options, w_syn_mv=options.w_syn_mv or MALECNS_W_SYN_MV))
     left_out = f"{total - len(pre):,} rows that touch a body without a superclass are left out."
     return graph.derived(notes=(*graph.notes, left_out))
 

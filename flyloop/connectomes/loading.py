@@ -1,7 +1,7 @@
 """`load_connectome`: from a name, a folder or a file to a graph."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from ..errors import InputError, MissingFileError, blame, unknown
 from ..fields import Positive, description, unstructure
@@ -20,6 +20,7 @@ class Source:
     neurons: Path | None = None
     signs: Any = None
     w_syn_mv: Positive | None = None
+    electrical: Literal["refuse", "omit"] = "refuse"
 
     def __attrs_post_init__(self) -> None:
         if not isinstance(self.source, str | Path):
@@ -34,7 +35,11 @@ class Source:
         path = Path(self.source)
         if self.source == "demo" or (path / store.INDEX).exists():
             if self.neurons or self.signs or self.w_syn_mv:
-                raise InputError(f"{path.name} takes no import options. Use edits, or the model's w_syn_mv.")
+                option = next(name for name in ("neurons", "signs", "w_syn_mv") if getattr(self, name))
+                raise InputError(
+                    f"{path.name} takes no import options, but {option} is given. Remove it, as with "
+                    f"--set connectome.{option}=none. Edits and the model's w_syn_mv work on any graph."
+                )
             from .demo import demo
 
             return demo() if self.source == "demo" else store.open_stored(path)
@@ -56,21 +61,35 @@ class Source:
         if dataset:
             dataset.fetch()
         options = importers.Options(
-            Path(self.source).name, self.signs, self.w_syn_mv or (dataset.w_syn_mv if dataset else None)
+            name=Path(self.source).name,
+            signs=self.signs,
+            w_syn_mv=self.w_syn_mv or (dataset.w_syn_mv if dataset else None),
+            omit_electrical=self.electrical == "omit",
         )
         graph = getattr(importers, importer)(files, options)
         return dataset.checked(graph) if dataset else graph
 
 
 def load_connectome(
-    source: Any = "demo", *, neurons: Any = None, signs: Any = None, w_syn_mv: float | None = None
+    source: Any = "demo",
+    *,
+    neurons: Any = None,
+    signs: Any = None,
+    w_syn_mv: float | None = None,
+    electrical: Literal["refuse", "omit"] = "refuse",
 ) -> Connectome:
-    """Load `"demo"`, a dataset such as `"flywire-783"`, a folder in a known format, or an edge list.
+    """Load a graph.
 
-    `neurons` is a table of ids with annotations, a `sign` or a `transmitter`. Either may be a file or a DataFrame.
-    `signs` is `"flywire"`, `"malecns"`, `"excitatory"`, or a mapping from transmitter to -1, 0 or 1.
+    Args:
+        source: `"demo"`, a dataset such as `"flywire-783"`, a folder in a known format, or an edge list as a file
+            or a DataFrame.
+        neurons: A table of ids with annotations, a `sign` or a `transmitter`, as a file or a DataFrame.
+        signs: `"flywire"`, `"malecns"`, `"excitatory"`, or a mapping from transmitter to -1, 0 or 1.
+        w_syn_mv: The weight of one synapse, in mV. By default the dataset's, or 0.275.
+        electrical: What to do with rows that are marked as electrical synapses.
     """
-    return Source(source=_as_file(source), neurons=_as_file(neurons), signs=signs, w_syn_mv=w_syn_mv).load()
+    files = {"source": _as_file(source), "neurons": _as_file(neurons)}
+    return Source(**files, signs=signs, w_syn_mv=w_syn_mv, electrical=electrical).load()
 
 
 def _as_file(given: Any) -> Any:

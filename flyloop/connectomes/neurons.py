@@ -1,5 +1,6 @@
 """The neurons of an import: their ids, their annotations in common words, and their signs."""
 
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -15,10 +16,10 @@ from .graph import DEFAULT_W_SYN_MV, Connectome
 from .signs import sign_rule, signs_of, transmitter_name
 from .tables import ID_COLUMNS, Table, column_key, read_table
 
-_PREDICTED = ("neurotransmitter_predicted", "top_nt", "predicted_nt")
+_PREDICTED = ("neurotransmitter_predicted", "top_nt", "predicted_nt", "Predicted NT type")
 _COMMON = {
     "id": ID_COLUMNS,
-    "cell_type": ("cell_type", "primary_type", "type"),
+    "cell_type": ("cell_type", "primary_type", "Primary Cell Type", "type"),
     "side": ("side", "somaSide", "hemisphere"),
     "super_class": ("super_class",),
     "cell_class": ("cell_class", "class"),
@@ -33,6 +34,7 @@ class Options:
     name: str
     signs: Any
     w_syn_mv: float | None
+    omit_electrical: bool
 
 
 class Neurons:
@@ -66,6 +68,21 @@ class Neurons:
             earlier = self.columns.get(name)
             self.columns[name] = pc.coalesce(column, earlier) if earlier and earlier.type == column.type else column
 
+    def fill_gaps(self) -> None:
+        """Take missing types and sides from the other columns in which publishers keep them."""
+        if "hemibrain_type" in self.columns:  # in Codex's ten-column layout, many types stand only there
+            self._fill("cell_type", self.columns["hemibrain_type"])
+        if "rootSide" in self.columns:  # sensory cells have no soma in the volume
+            self._fill("side", self.columns["rootSide"])
+        if "instance" in self.columns and "side" not in self.columns:  # neuPrint's end in _L or _R
+            endings = pc.extract_regex(self.columns["instance"].cast(pa.string()), r"_(?P<side>[LR])$")
+            if endings.null_count < len(endings):
+                self._fill("side", pc.struct_field(endings, "side"))
+
+    def _fill(self, name: str, values: pa.ChunkedArray) -> None:
+        values = tidied(name, values)
+        self.columns[name] = pc.coalesce(self.columns.get(name, values), values)
+
     def indices(self, table: Table, role: str) -> np.ndarray:
         ids = table.integers(role)
         with blame(str(table.path)):
@@ -87,13 +104,23 @@ class Neurons:
         return signs_of(np.array(self.columns["transmitter"].to_pylist(), object), sign_rule(rule or "malecns"))
 
     def graph(
-        self, pre: np.ndarray, post: np.ndarray, counts: np.ndarray, options: Options, *, signed: bool
+        self, pre: np.ndarray, post: np.ndarray, counts: np.ndarray, options: Options, signed: np.ndarray | None = None
     ) -> Connectome:
+        """The graph of these neurons.
+
+        Args:
+            pre: The index of each row's source.
+            post: The index of its target.
+            counts: Its number of synapses, of either sign.
+            options: Those of the import.
+            signed: Its count times its sign, if the edge list gives signs.
+        """
+        self.fill_gaps()
         if options.signs == "excitatory":
             synapses, note = np.abs(counts), "Every edge excites, as asked."
-        elif signed and options.signs is None:
-            synapses, note = counts, "Signs come from the edge list."
-            note += "" if (counts < 0).any() else " No count is negative, so every edge excites."
+        elif signed is not None and options.signs is None:
+            synapses, note = signed, "Signs come from the edge list."
+            note += "" if (signed < 0).any() else " No count is negative, so every edge excites."
         else:
             signs, note = self.signs(options.signs)
             synapses = np.abs(counts) * signs[pre]
@@ -101,7 +128,7 @@ class Neurons:
             pre,
             post,
             synapses,
-            counts=None if signed and options.signs is None else np.abs(counts),
+            counts=None if synapses is counts else np.abs(counts),
             ids=self.ids,
             annotations={
                 name: column if name in _COMMON else _as_numbers(column) for name, column in self.columns.items()
@@ -144,4 +171,7 @@ def common_name(column: str) -> str | None:
 
 
 def read_annotations(path: Path) -> Table:
-    return read_table(path, _COMMON, optional=list(_COMMON)[1:])
+    """A table of neurons. That of any release of BANC is keyed on the ids of that release."""
+    release = re.match(r"banc_\d+", path.name)
+    columns = _COMMON | {"id": (f"{release[0]}_id", *ID_COLUMNS)} if release else _COMMON
+    return read_table(path, columns, optional=list(_COMMON)[1:])

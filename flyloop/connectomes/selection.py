@@ -11,6 +11,7 @@ import numpy as np
 
 from ..errors import InputError, abridged, blame, unknown
 from ..paths import user_path
+from .aliases import types_meant_by
 
 if TYPE_CHECKING:
     from .graph import Connectome
@@ -72,20 +73,36 @@ class Selection:
         return attrs.evolve(self, conditions=swapped)
 
     def resolve(self, graph: "Connectome") -> np.ndarray:
-        matches = np.ones(graph.n_neurons, bool)
-        for column, values in self.conditions:
-            matches &= self._with_ids(graph, values) if column == "ids" else _labelled(graph, column, values)
+        matches = np.all([ranks >= 0 for ranks in self._ranks(graph)], axis=0)
         if not matches.any():
             raise InputError(f"no cell of {graph.name} matches {self}. Loosen or drop a condition.")
         return np.flatnonzero(matches)
 
+    def in_listed_order(self, graph: "Connectome", cells: np.ndarray) -> np.ndarray:
+        """Its `cells` of `graph`, in the order of its ids or else of its values. Cells that tie keep their order."""
+        if all(len(values) == 1 for _, values in self.conditions):
+            return cells
+        by_importance = sorted(
+            zip(self.conditions, self._ranks(graph), strict=True), key=lambda pair: pair[0][0] != "ids"
+        )
+        return cells[np.lexsort([ranks[cells] for _, ranks in reversed(by_importance)])]
+
+    def _ranks(self, graph: "Connectome") -> list[np.ndarray]:
+        """For each condition and each cell, which of the listed values it matches, or -1."""
+        return [
+            self._with_ids(graph, values) if column == "ids" else _labelled(graph, column, values)
+            for column, values in self.conditions
+        ]
+
     def _with_ids(self, graph: "Connectome", values: tuple[str, ...]) -> np.ndarray:
-        matches = np.full(graph.n_neurons, values == ("*",))
-        if values != ("*",):
-            with blame(str(self.file or "ids")):
-                rows = np.array(self.file_rows) if self.file else None
-                matches[graph.indices_of(np.array(values, np.int64), rows)] = True
-        return matches
+        if values == ("*",):
+            return np.zeros(graph.n_neurons, np.int64)
+        with blame(str(self.file or "ids")):
+            rows = np.array(self.file_rows) if self.file else None
+            cells, first_places = np.unique(graph.indices_of(np.array(values, np.int64), rows), return_index=True)
+        ranks = np.full(graph.n_neurons, -1)
+        ranks[cells] = first_places
+        return ranks
 
     def __str__(self) -> str:
         return ",".join(f"{name}={abridged(values).replace(', ', '|')}" for name, values in self.conditions)
@@ -113,13 +130,15 @@ def _values(column: str, given: Any) -> tuple[str, ...]:
 
 
 def _labelled(graph: "Connectome", column: str, values: tuple[str, ...]) -> np.ndarray:
+    """For each cell, the place in `values` of the first that it matches, or -1."""
     names, places = graph.labels(column)
-    wanted = np.zeros(len(names), bool)
-    for value in values:
+    ranks = np.full(len(names), -1)
+    for rank, value in reversed(list(enumerate(values))):
+        meant = types_meant_by(value, names) if column == "cell_type" else [value]
         pattern = re.compile(re.escape(value).replace(r"\*", ".*").replace(r"\?", "."))
-        found = [k for k, name in enumerate(names) if name == value]
+        found = [k for k, name in enumerate(names) if name in meant]
         found = found or [k for k, name in enumerate(names) if name and pattern.fullmatch(name)]
         if not found:
             raise unknown(f"{column} in {graph.name}:", value, filter(None, names))
-        wanted[found] = True
-    return wanted[places]
+        ranks[found] = rank
+    return ranks[places]

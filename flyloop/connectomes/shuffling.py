@@ -3,6 +3,7 @@
 import numpy as np
 from numba import njit, uint64
 
+from ..compiling import cached_jit
 from ..poisson import GOLDEN, mix
 
 _TRIES, _FEW_TRIES = 1000, 10  # partners that a repeated edge asks for a swap, and that any edge does
@@ -31,7 +32,7 @@ def _below(limit: int, key: int, draw: int) -> np.int64:
     return np.int64(mix(key + uint64(draw) * GOLDEN) % uint64(limit))
 
 
-@njit(cache=True)
+@cached_jit
 def _permuted(values: np.ndarray, offsets: np.ndarray, key: int) -> np.ndarray:
     """Fisher-Yates in place, within each stretch."""
     for stretch in range(len(offsets) - 1):
@@ -41,7 +42,7 @@ def _permuted(values: np.ndarray, offsets: np.ndarray, key: int) -> np.ndarray:
     return values
 
 
-@njit(cache=True)
+@cached_jit
 def _swap(offsets: np.ndarray, sources: np.ndarray, targets: np.ndarray, key: int, every_edge: bool) -> bool:
     """Swap the target of each repeated edge, or of every edge, with another's. Returns whether no repeat is left."""
     times_reached = np.zeros(len(offsets), np.int32)

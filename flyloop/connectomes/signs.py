@@ -15,6 +15,7 @@ _SHORT = {
     "ser": "serotonin",
     "5ht": "serotonin",
     "oct": "octopamine",
+    "tyr": "tyramine",
     "hist": "histamine",
     "his": "histamine",
     "cholinergic": "acetylcholine",

@@ -13,12 +13,12 @@ import numpy as np
 import pyarrow as pa
 
 from ..errors import InputError
-from ..paths import cache_folder, cached_file
+from ..paths import cache_folder, cached_file, writable
 from ..state import replacing
 from .graph import ARRAYS, Connectome
 
 INDEX = "flyloop-graph.json"  # written last: a folder without it is unfinished
-_VERSION = 2  # raise it when an importer's result changes
+_VERSION = 3  # raise it when an importer's result changes
 _DETAILS = ("name", "w_syn_mv", "synthetic", "notes", "source")
 
 
@@ -57,7 +57,7 @@ def _write_once(folder: Path, make: Callable[[], Connectome]) -> None:
     from filelock import FileLock
 
     family = folder.name.partition("-")[0]
-    with FileLock(folder.with_name(f"{family}.lock")):
+    with FileLock(writable(folder.parent) / f"{family}.lock"):
         if (folder / INDEX).exists():
             return
         graph = make()

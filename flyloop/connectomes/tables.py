@@ -17,7 +17,8 @@ from ..arrow import as_numpy
 from ..errors import FlyloopError, InputError, MissingFileError
 from .ids import FLOAT_ADVICE, fault, first_rounded
 
-ID_COLUMNS = ("root_id", "pt_root_id", "flywire_id", "bodyid", "banc_888_id", "neuron_id", "id", "body", "neuron")
+# BANC's tables also have a root_id, which follows later proofreading and so is not the id in its edge list.
+ID_COLUMNS = ("banc_888_id", "root_id", "pt_root_id", "flywire_id", "bodyid", "neuron_id", "id", "body", "neuron")
 ARROW_SUFFIXES = (".parquet", ".feather", ".arrow")
 _TITLE_LINES = 50
 
@@ -72,6 +73,10 @@ class Table:
 
     def text(self, role: str) -> list[str]:
         return [(value or "").strip() for value in self.data[role].cast(pa.string()).to_pylist()]
+
+    def filtered(self, kept: np.ndarray) -> "Table":
+        """The rows that the mask `kept` marks."""
+        return Table(self.path, self.data.filter(kept), self.rows[kept], self.headings)
 
     def ids(self, role: str) -> np.ndarray:
         """Like `integers`, but refuses a column in which too many long ids look rounded to be chance."""
@@ -146,7 +151,7 @@ def read_table(path: Path, columns: Mapping[str, Sequence[str]], optional: Seque
             found = None
     if found is None:
         needed = "; ".join(
-            " or ".join(list(dict.fromkeys(filter(None, (role, *names))))[:3])
+            " or ".join(list(dict.fromkeys(name for name in (role, *names) if name and "888" not in name))[:3])
             for role, names in columns.items()
             if role not in optional
         )

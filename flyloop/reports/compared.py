@@ -9,9 +9,10 @@ import numpy as np
 
 from ..clock import TICK_S
 from ..errors import UnavailableError
+from ..measures import gathered
 from ..runs.differences import measures_of
 from ..runs.results import Run
-from ..runs.sweep import INDEX, Sweep
+from ..runs.sweep import Sweep
 from .activity import Activity
 from .arena import arena
 from .figures import Figure, extremes, figure, packed, text
@@ -28,7 +29,7 @@ def side_by_side_page(runs: list[Run]) -> dict[str, Any]:
     rows = [
         {
             "run": name,
-            "graph": run.manifest["graph"]["name"],
+            "graph": run.manifest["graph"]["name"] + (" (synthetic)" if run.manifest["graph"]["synthetic"] else ""),
             "seed": run.manifest["seed"],
             "control": run.manifest["experiment"].get("control"),
         }
@@ -70,7 +71,7 @@ def side_by_side_page(runs: list[Run]) -> dict[str, Any]:
 def sweep_page(folder: Path) -> dict[str, Any]:
     if not (folder / "results.parquet").exists():
         raise UnavailableError(f"the sweep in {folder} is not finished. Start it again to do what is missing.")
-    index, rows = json.loads((folder / INDEX).read_text("utf-8")), Sweep(folder).results.to_pylist()
+    index, rows = Sweep(folder).index, Sweep(folder).results.to_pylist()
     keys = [key for key in index["grid"] if key != "seed"]
     done = [row for row in rows if row["status"] == "completed"]
     dose = next(
@@ -82,7 +83,9 @@ def sweep_page(folder: Path) -> dict[str, Any]:
         None,
     )
     figures = [
-        _by_condition(done, measure, keys, dose) for measure in measures_of(done, index["grid"]) if measure != "ignited"
+        _by_condition(done, measure, keys, dose, full_turn=index.get("angles", {}).get(measure))
+        for measure in measures_of(done, index["grid"])
+        if measure != "ignited"
     ]
     tables = (
         [_table("Paired differences from the baseline, with 95% intervals", Sweep(folder).differences.to_pylist())]
@@ -90,18 +93,16 @@ def sweep_page(folder: Path) -> dict[str, Any]:
         else []
     )
     found = [f"{len(rows) - len(done)} of {len(rows)} jobs failed."] * (len(done) < len(rows))
-    if ignited := sum(bool(row["ignited"]) for row in done):
-        found.append(f"Activity ignited in {ignited} jobs.")
     return {
         "title": f"Sweep of {index['name']}",
-        "alerts": found,
+        "alerts": found + [note for note in Sweep(folder).notes if "SHA-256" not in note],
         "figures": figures[2:] + figures[:2],  # the study's own measures first
         "tables": [*tables, _table("Jobs", [{k: v for k, v in row.items() if k != "results_digest"} for row in rows])],
         "blocks": {"Grid and experiment": json.dumps(index, indent=1)[:200_000]},
     }
 
 
-def _by_condition(rows: list[dict], measure: str, keys: list[str], dose: str | None) -> Figure:
+def _by_condition(rows: list[dict], measure: str, keys: list[str], dose: str | None, full_turn: float | None) -> Figure:
     """A dose-response curve for each condition where one key is numeric, and else the conditions side by side."""
     groups: dict[str, list[dict]] = defaultdict(list)
     for row in rows:
@@ -114,9 +115,7 @@ def _by_condition(rows: list[dict], measure: str, keys: list[str], dose: str | N
         values = np.array([row[measure] for row in members], float)
         if dose:
             doses, places = np.unique([row[dose] for row in members], return_inverse=True)
-            mean, spread = np.array(
-                [(values[places == k].mean(), values[places == k].std()) for k in range(len(doses))]
-            ).T
+            mean, spread = np.array([_mean_and_sd(values[places == k], full_turn) for k in range(len(doses))]).T
             traces.append(
                 {"name": text(name), "x": packed(doses), "y": packed(mean), "error_y": {"array": packed(spread)}}
             )
@@ -125,12 +124,12 @@ def _by_condition(rows: list[dict], measure: str, keys: list[str], dose: str | N
                 {
                     "type": "box",
                     "name": text(name),
-                    "y": packed(values),
+                    "y": packed(gathered(values, full_turn) if full_turn else values),
                     "boxpoints": "all" if len(rows) < 2000 else False,
                     "pointpos": 0,
                 }
             )
-    note = "Mean and standard deviation over seeds." if dose else "One point for each seed."
+    note = "The mean and the sample's standard deviation over seeds." if dose else "One point for each seed."
     note += f" The first {MAX_CONDITIONS} of {len(groups):,} conditions." * (len(groups) > MAX_CONDITIONS)
     return figure(
         measure,
@@ -141,6 +140,12 @@ def _by_condition(rows: list[dict], measure: str, keys: list[str], dose: str | N
         showlegend=bool(dose) and len(groups) > 1,
         xaxis={"automargin": True},
     )
+
+
+def _mean_and_sd(values: np.ndarray, full_turn: float | None) -> tuple[float, float]:
+    """A single value has no standard deviation."""
+    values = gathered(values, full_turn) if full_turn else values
+    return values.mean(), values.std(ddof=1) if len(values) > 1 else np.nan
 
 
 def _table(title: str, rows: list[dict]) -> dict[str, Any]:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import jinja2
 
-from ..errors import InputError
+from ..errors import InputError, OutputExistsError
+from ..runs.own_files import is_report
 from ..runs.results import Run
 from ..runs.sweep import INDEX
 from ..state import replacing
@@ -27,6 +28,8 @@ def write_report(folders: Sequence[str | Path], out: str | Path | None = None) -
     out = Path(out or (paths[0] / "report.html" if len(paths) == 1 else "comparison.html"))
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"a report's name must end in .html, unlike {out}.")
+    if out.exists() and not is_report(out):
+        raise OutputExistsError(f"{out} exists and is no report of flyloop's, so it is not overwritten.")
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"), autoescape=True
     )

@@ -11,13 +11,14 @@ from ..clock import TICK_S, next_multiple
 from ..errors import InputError, UnavailableError, blame
 from ..events import all_of
 from ..experiment import Experiment
-from ..identity import identity_of
 from ..ignition import afterglow
-from ..interventions import Silence
+from ..interventions import Activate, Silence
+from ..migrations import check_identity
 from ..ports import OneTrial
+from ..settings import settings_of
 from ..state import digest
 from .durable import Options
-from .folder import CHECKPOINT, Folder
+from .folder import CHECKPOINT, Folder, provenance
 from .parts import Parts
 from .recorder import Recorder
 from .summary import summarise
@@ -31,10 +32,12 @@ class ClosedLoopJob:
         self._experiment, self._folder, self._options = experiment, folder, options
         self._loop = loop = experiment.build()
         self._recorder, self._parts, self._n_parts = Recorder(loop), Parts(folder.path), 0
-        self.identity = identity_of(loop) | {"recording": experiment.to_dict(only=("record", "measures"))}
+        self.identity = loop.identity | {
+            "recording": settings_of({"record": experiment.record, "measures": experiment.measures})
+        }
         if traces := experiment.record.traces:
             self.identity["traced cells"] = digest({"cells": loop.graph.select(traces.cells)})
-        experiment.check_measures()
+        experiment.check_measures(loop.graph)
         if experiment.checkpoint_every:
             with blame("checkpoint_every"):
                 loop.get_state()
@@ -44,6 +47,9 @@ class ClosedLoopJob:
             self._n_parts = int(loop.restore(folder.path / CHECKPOINT)["parts"])
             if self._parts.numbers()[: self._n_parts] != list(range(self._n_parts)):
                 raise InputError(f"{self._parts.path} has lost files. Delete {CHECKPOINT} to start again from tick 0.")
+
+    def check_identity(self, saved: dict[str, Any]) -> None:
+        check_identity(saved, self.identity, self._loop)
 
     def describe(self) -> dict[str, Any]:
         experiment, loop = self._experiment, self._loop
@@ -62,7 +68,7 @@ class ClosedLoopJob:
         engineered = [
             f"{name}: {(inspect.getdoc(spec) or type(spec).__name__).splitlines()[0]}" for name, spec in parts.items()
         ]
-        return {
+        return provenance(experiment, loop.graph, wiring=loop.wiring, notes=loop.notes) | {
             "tick": loop.tick,
             "schedule": str(loop.schedule),
             "wiring": wiring * is_wiring + [text for kind, text in links if kind == "measured"],
@@ -119,15 +125,35 @@ class ClosedLoopJob:
         loop, interventions = self._loop, self._experiment.interventions
         silenced = all_of(loop.graph.select(each.cells) for each in interventions if isinstance(each, Silence))
         readout = all_of(decoder.sources for decoder in loop.decoders.values())
-        return {"driven": loop.driven, "readout": readout, "silenced": silenced}
+        activated = [loop.graph.select(each.cells) for each in interventions if isinstance(each, Activate)]
+        return {"driven": all_of([loop.targets, *activated]), "readout": readout, "silenced": silenced}
 
     def finish(self, status: str) -> dict[str, Any]:
         self._write_part()
         loop, results_digest = self._loop, self._parts.merge(self._recorder.streams)
-        summary, rates = summarise(self._experiment, self._parts, loop.tick, roles=self._roles())
+        measures = self._experiment.measures
+        full_turns = {name: signal.full_turn(name) for name, signal in loop.body.signals.items()}
+        summary, rates = summarise(
+            self._parts,
+            loop.graph,
+            measures,
+            loop.tick,
+            roles=self._roles(),
+            is_transmitted=loop.is_transmitted,
+            full_turns=full_turns,
+        )
+        # Sweeps need to know which measures are themselves angles, to average and subtract them.
+        angles = {
+            name: full_turn * abs(measure.scale)
+            for name, measure in measures.items()
+            if measure.statistic in ("mean", "final")
+            and measure.scale
+            and (full_turn := full_turns.get(measure.signal or ""))
+        }
         write_parquet(self._folder.path / "rates.parquet", rates)
-        fields = {"tick": loop.tick, "results_digest": results_digest, "summary": summary}
+        fields = {"tick": loop.tick, "results_digest": results_digest, "summary": summary, "angles": angles}
         if status == "completed":
+            self._recorder.stop()
             fields |= {"afterglow": (after := afterglow(OneTrial(loop.brain))[0]), "times_real_time": self._speed}
             summary["ignited"] = after["ignited"]
         return fields

@@ -9,14 +9,25 @@ from typing import Any
 
 import numpy as np
 
+from ..measures import gathered, wrapped
+
 
 def measures_of(rows: Sequence[Mapping[str, Any]], keys: Iterable[str]) -> list[str]:
     others = {*keys, "status", "results_digest", "error", "job"}
     return list(dict.fromkeys(name for row in rows for name in row if name not in others))
 
 
-def paired_differences(rows: list[dict], keys: list[str], baseline: Mapping[str, Any]) -> list[dict]:
-    """Pairs share a seed, and so their noise. The interval is Student's, at 95%."""
+def paired_differences(
+    rows: list[dict], keys: list[str], baseline: Mapping[str, Any], angles: Mapping[str, float]
+) -> list[dict]:
+    """A row for each condition and measure. Pairs share a seed, and so their noise. The interval is Student's, at 95%.
+
+    Args:
+        rows: The sweep's results.
+        keys: Those of its grid.
+        baseline: The values of some keys.
+        angles: The full turn of each measure that is an angle, whose differences go the short way round.
+    """
     from scipy.special import stdtrit
 
     def place(row: Mapping[str, Any], among: Iterable[str]) -> str:
@@ -31,6 +42,8 @@ def paired_differences(rows: list[dict], keys: list[str], baseline: Mapping[str,
         values = np.array([(row.get(measure), partner.get(measure)) for row, partner in both], float)
         values = values[~np.isnan(values).any(axis=1)]
         n, change = len(values), values[:, 0] - values[:, 1]
+        if n and measure in angles:
+            change = gathered(wrapped(change, angles[measure]), angles[measure])
         mean = float(change.mean()) if n else None
         interval = dict.fromkeys(("ci_low", "ci_high"))
         if n > 1:

@@ -12,15 +12,15 @@ import attrs
 
 from ..errors import FlyloopError, InputError, StorageError, blame
 from ..fields import structure
-from ..identity import check_same
+from ..migrations import relocated
 from ..study import Study
-from .folder import Folder, default_path, held, new_folder, provenance, read_manifest
+from .folder import Folder, default_path, held, new_folder, read_manifest
 from .parts import Parts
 from .results import Run
 
 
-class Suspended(FlyloopError, InterruptedError):
-    """SIGINT or SIGTERM stopped the run, which can be resumed."""
+class Suspended(KeyboardInterrupt):
+    """SIGINT or SIGTERM stopped the run, which can be resumed. Like any Ctrl-C, it passes `except Exception`."""
 
 
 @attrs.define(kw_only=True)
@@ -31,6 +31,7 @@ class Options:
     workers: int | None = None
     progress: Callable[[int, int], None] = lambda done, total: None
     watch: bool = False
+    before_start: Callable[[], None] = lambda: None  # once everything is built and every file has been read
     stop_asked: bool = attrs.field(default=False, init=False)
 
 
@@ -40,6 +41,9 @@ class Job(Protocol):
     identity: dict[str, Any]
 
     def __init__(self, study: Any, folder: Folder, options: Options): ...
+
+    def check_identity(self, saved: dict[str, Any]) -> None:
+        """Refuse to go on with a run that has this identity, unless it is the job's own."""
 
     def describe(self) -> dict[str, Any]:
         """Fields for the manifest."""
@@ -76,7 +80,7 @@ def resume(folder: str | Path, *, study: Study | None = None, **options: Any) ->
     path = Path(folder)
     if (path / "sweep.json").exists():
         raise InputError(f"{path} is a sweep. Start it again as before, and it does what is missing.")
-    if read_manifest(path)["status"] == "completed" and not Parts(path).path.exists():
+    if read_manifest(path)["status"] == "completed" and not Parts(path).numbers():
         return Run(path)
     with held(path):
         manifest = read_manifest(path)
@@ -90,15 +94,17 @@ def resume(folder: str | Path, *, study: Study | None = None, **options: Any) ->
 
 
 def study_of(manifest: dict[str, Any]) -> Any:
-    return structure(manifest["experiment"], _kinds()[manifest["kind"]][0])
+    return structure(relocated(manifest["experiment"]), _kinds()[manifest["kind"]][0])
 
 
 def _carry_out(study: Study, folder: Folder, options: Options) -> Run:
     job = _kinds()[folder.manifest["kind"]][1](study, folder, options)
-    with blame(f"cannot resume {folder.path}"):
-        check_same(folder.manifest.get("identity", {}), job.identity)
+    options.before_start()
+    if "identity" in folder.manifest:
+        with blame(f"cannot resume {folder.path}"):
+            job.check_identity(folder.manifest["identity"])
     with _stopping_on_signals(options):
-        folder.update("running", error=None, identity=job.identity, **provenance(study), **job.describe())
+        folder.update("running", error=None, experiment=study.to_dict(), identity=job.identity, **job.describe())
         try:
             is_done = job.simulate()
             if is_done:

@@ -4,7 +4,7 @@ import datetime
 import functools
 import json
 import platform
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib import metadata
 from pathlib import Path
@@ -12,8 +12,9 @@ from typing import Any, Literal
 
 from filelock import FileLock, Timeout
 
+from ..connectomes.graph import Connectome
 from ..errors import InputError, MissingFileError, OutputExistsError, StorageError
-from ..state import replacing
+from ..state import is_draft, replacing
 from ..study import Study
 
 SCHEMA = "flyloop.run/v1"
@@ -56,7 +57,7 @@ def held(path: Path) -> Iterator[None]:
     except OSError as error:
         raise StorageError(f"cannot write in {path}: {error.strerror}.") from None
     try:
-        for draft in (*path.glob(".*.draft*"), *path.glob("parts/.*.draft*")):
+        for draft in filter(is_draft, (*path.glob(".*"), *path.glob("parts/.*"))):
             draft.unlink()
         yield
     finally:
@@ -74,7 +75,7 @@ def require_empty(path: Path) -> None:
 
 
 def _is_ours(entry: Path) -> bool:
-    return entry.name == LOCK or entry.match(".*.draft*")
+    return entry.name == LOCK or is_draft(entry)
 
 
 @contextmanager
@@ -104,16 +105,28 @@ def default_path(name: str) -> Path:
     return next(path for k in range(10**6) if not (path := Path("runs") / (f"{stem}-{k + 1}" if k else stem)).exists())
 
 
-def provenance(study: Study) -> dict[str, Any]:
-    graph = study.graph
-    sizes = {"neurons": graph.n_neurons, "edges": graph.n_edges, "synapses": graph.n_synapses}
+def provenance(
+    study: Study, graph: Connectome, *, wiring: Connectome | None = None, notes: Sequence[str] = ()
+) -> dict[str, Any]:
+    """The manifest's account of what was run.
+
+    Args:
+        study: The experiment or activation study.
+        graph: Its graph.
+        wiring: The graph that the brain ran on, if a control has changed it.
+        notes: Further things to tell the user.
+    """
+    wiring = wiring or graph
+    facts = {"name": graph.name, "hash": wiring.digest, "synthetic": graph.synthetic, "w_syn_mv": graph.w_syn_mv}
+    facts |= {"neurons": graph.n_neurons, "edges": graph.n_edges, "synapses": graph.n_synapses}
+    if wiring is not graph:
+        facts["intact_hash"] = graph.digest
     return {
-        "graph": {"name": graph.name, "hash": graph.digest, "synthetic": graph.synthetic, "w_syn_mv": graph.w_syn_mv}
-        | sizes,
+        "graph": facts,
         "semantics": study.model.semantics,
         "backend": study.backend,
         "versions": versions(),
-        "notes": study.notes,
+        "notes": [*study.notes(wiring), *notes],
     }
 
 

@@ -1,7 +1,9 @@
 """Recordings go to disk in whole numbered parts, since one open Parquet file would not survive a kill."""
 
 import hashlib
+import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +24,7 @@ class Parts:
         self._folder, self.path = folder, folder / "parts"
 
     def numbers(self) -> list[int]:
-        return sorted(int(file.stem) for file in self.path.glob("[0-9]*.npz"))
+        return sorted(int(file.stem) for file in self.path.glob("*.npz") if re.fullmatch(r"[0-9]{6,}", file.stem))
 
     def _file(self, number: int) -> Path:
         return self.path / f"{number:06}.npz"
@@ -74,5 +76,5 @@ class Parts:
 
     def remove(self) -> None:
         self.drop_from(0)
-        if self.path.exists():
+        with suppress(OSError):  # it is gone, or holds something of the user's
             self.path.rmdir()

@@ -38,6 +38,10 @@ class Recorder:
                     raise InputError("this backend or control has no state to trace.")
                 cells = loop.graph.select(record.traces.cells)
                 self._trace = loop.brain.trace(record.traces.variables, cells, record.traces.period or self.period)
+        self._longest_step = 2 * _ROW_TICKS
+        if self._trace:
+            samples_in_a_part = _FULL // len(self._trace.cells) + 1
+            self._longest_step = min(self._longest_step, samples_in_a_part * self._trace.period)
         self.streams = ("spikes", "signals", "commands", *(["traces"] if self._trace else []))
         self._spikes: list[Events] = []
         self._rows: list[list[float]] = []
@@ -50,11 +54,16 @@ class Recorder:
         if self._loop.tick == 0:
             self._add_row()
 
+    def stop(self) -> None:
+        """Record no more, whatever the brain is used for afterwards."""
+        if self._trace:
+            self._trace.stop()
+
     def advance(self, limit: int) -> None:
         """Run towards the next row, at most to `limit`. Steps are short, so that rare rows do not fill the memory."""
         loop = self._loop
         row_at = min(next_multiple(loop.tick + 1, self.period), loop.experiment.duration)
-        ticks = min(row_at, limit, loop.tick + 2 * _ROW_TICKS) - loop.tick
+        ticks = min(row_at, limit, loop.tick + self._longest_step) - loop.tick
         self._spikes.append(loop.advance_to(loop.tick + ticks))
         self._size += len(self._spikes[-1].ticks) + ticks // 2
         if loop.tick == row_at:

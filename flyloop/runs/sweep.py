@@ -1,10 +1,6 @@
 """Sweeps: a grid of runs, gathered into one table, with paired differences from a baseline."""
 
-import hashlib
-import itertools
 import json
-import math
-import sys
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -15,23 +11,23 @@ from pyarrow import parquet
 
 from ..activation import Activation
 from ..arrow import as_pandas
-from ..clock import TICK_S
-from ..connectomes.selection import Selection, SelectionLike
-from ..errors import FlyloopError, InputError, blame, unknown
+from ..connectomes.selection import Selection, SelectionLike, each_selection
+from ..errors import FlyloopError, InputError, MissingFileError, blame, unknown
 from ..experiment import Experiment
-from ..fields import Seed, as_stated, structure
-from ..identity import check_same, inputs_digest
 from ..jobs import run_jobs
+from ..migrations import relocated
+from ..settings import check_same, settings_of
 from ..state import replacing
 from ..study import Study, find_toml, read_toml
 from .differences import paired_differences
-from .durable import resume, run
+from .earlier_jobs import adopt_earlier_jobs
 from .folder import MANIFEST, held, read_manifest, require_empty
+from .grid import SILENCED, axes_of, baseline_of, points_of
+from .own_files import clear_results
+from .sweep_jobs import SweepJob, plan_jobs
 from .tables import write_csv, write_parquet
 
 SCHEMA, INDEX = "flyloop.sweep/v1", "sweep.json"
-MAX_JOBS = 100_000
-SILENCED = "silenced"  # a key of the grid that is no key of the study: a selection to silence throughout
 
 
 @attrs.frozen
@@ -55,12 +51,37 @@ class Sweep:
             raise unknown("table", name, ("results", "differences"))
         return as_pandas(getattr(self, name))
 
+    @property
+    def index(self) -> dict[str, Any]:
+        """The content of its sweep.json."""
+        try:
+            return json.loads((self.folder / INDEX).read_text("utf-8"))
+        except FileNotFoundError:
+            raise MissingFileError(f"{self.folder} is no sweep: it has no {INDEX}.") from None
+
+    @property
+    def reused(self) -> int:
+        """How many of its jobs were already there when it was last started."""
+        return self.index.get("reused", 0)
+
+    @property
+    def notes(self) -> list[str]:
+        """What its jobs have to tell, such as that the graph is synthetic, and in how many activity ignited."""
+        rows = self.results.to_pylist()
+        notes = self.index.get("notes", [])
+        if ignited := sum(bool(row.get("ignited")) for row in rows):
+            notes.append(
+                f"Activity ignited in {ignited} of {len(rows)} jobs, whose rates say little about the stimulus."
+            )
+        return notes
+
 
 def sweep(
     study: Study | str | Path,
     grid: Mapping[str, Iterable[Any]],
     out: str | Path,
     *,
+    silence: Any = None,
     silence_each: "SelectionLike | None" = None,
     baseline: Mapping[str, Any] | None = None,
     workers: int | None = None,
@@ -68,50 +89,58 @@ def sweep(
     report: bool = True,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Sweep:
-    """Run `study` for every combination of `grid`'s values. Started again, it does only what is missing.
+    """Run a study for every combination of a grid's values. Started again, it does only what is missing.
 
-    `silence_each` adds the key `silenced`: nobody, and then each of those cells alone. `baseline` gives
-    values of some keys; each job is compared with the one that has those and is otherwise the same.
+    Args:
+        study: An experiment or an activation study, or its TOML file or built-in name.
+        grid: A list of values for each of some dotted keys, such as `{"seed": range(8)}`.
+        out: A new or empty folder, or that of an earlier sweep of the same study.
+        silence: A selection, or a list of them, to silence from the start in every job.
+        silence_each: Adds the key `silenced`: nobody, and then each of these cells alone.
+        baseline: Values of some keys. Each job is compared with the one that has those and is otherwise the same.
+        workers: How many processes to use. By default, one for each core.
+        dask: A `distributed.Client` or a scheduler's address, to use in place of local processes.
+        report: Whether to write report.html.
+        progress: Called with the number of finished jobs and the number of all.
     """
     study = study if isinstance(study, Study) else load_study(study)
-    out, axes = Path(out).absolute(), _axes(study, grid, silence_each)
-    baseline = _baseline({SILENCED: None} if silence_each is not None and baseline is None else baseline or {}, axes)
-    points = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
-    names = _job_names(study, points)
-    identity = {"graph": study.graph.digest, "experiment": study.to_dict(without=("connectome", "backend"))}
-    if not (out / INDEX).exists():
-        require_empty(out)
-    with held(out):
-        if (out / INDEX).exists():
-            with blame(f"{out} holds another sweep"):
-                check_same(json.loads((out / INDEX).read_text("utf-8"))["identity"], identity)
-        for stale in (*out.glob("results.*"), *out.glob("differences.*"), *out.glob("report.html")):
-            stale.unlink()
-        with replacing(out / INDEX) as draft:
-            index = {
-                "schema": SCHEMA,
-                "name": study.name,
-                "grid": axes,
-                "baseline": baseline,
-                "identity": identity,
-            }
-            draft.write_text(json.dumps(index, indent=1), "utf-8")
-        try:
-            rows = _run_missing(study, points, names, out, progress, workers=workers, dask=dask)
-        except KeyboardInterrupt:
-            print(f"Stopped. The same sweep, with the folder {out}, does what is missing.", file=sys.stderr)
-            raise
-        tables = {"results": rows} | (
-            {"differences": paired_differences(rows, list(axes), baseline)} if baseline else {}
-        )
+    result, graph = Sweep(Path(out).absolute()), study.graph
+    axes = axes_of(study, grid, silence_each)
+    if baseline is None:
+        baseline = {} if silence_each is None else {SILENCED: None}
+    baseline = baseline_of(baseline, axes)
+    silence = [Selection.of(cells) for cells in each_selection(silence)]
+    jobs = plan_jobs(study, points_of(axes), silence, result.folder / "jobs")
+    settings = settings_of(study.with_silenced(silence), without=("connectome", "backend"))
+    index = {"schema": SCHEMA, "name": study.name, "grid": axes, "baseline": baseline}
+    index["identity"] = {"graph": graph.digest, "experiment": settings}
+
+    if not (result.folder / INDEX).exists():
+        require_empty(result.folder)
+    with held(result.folder):
+        notes = []
+        if (result.folder / INDEX).exists():
+            with blame(f"{result.folder} holds another sweep"):
+                check_same(relocated(result.index["identity"]), index["identity"])
+            notes = clear_results(result.folder, had_baseline=bool(result.index["baseline"]))
+            adopt_earlier_jobs(jobs, result.folder / "jobs")
+        _write_index(result.folder, index)
+        if not graph.source:
+            _ = graph.stored_in  # workers then map it, and do not each get a copy
+        rows, findings = _run_missing(jobs, progress, workers=workers, dask=dask)
+        _write_index(result.folder, index | findings | {"notes": findings["notes"] + notes})
+        tables = {"results": rows}
+        if baseline:
+            tables["differences"] = paired_differences(rows, list(axes), baseline, findings["angles"])
         for name, content in tables.items():
-            write_parquet(out / f"{name}.parquet", table := _table(content, axes))
-            write_csv(out / f"{name}.csv", table)
+            table = _table(content, axes)
+            write_parquet(result.folder / f"{name}.parquet", table)
+            write_csv(result.folder / f"{name}.csv", table)
     if report:
         from ..reports.pages import write_report
 
-        write_report([out])
-    return Sweep(out)
+        write_report([result.folder])
+    return result
 
 
 def load_study(source: str | Path) -> Study:
@@ -119,93 +148,48 @@ def load_study(source: str | Path) -> Study:
     return (Activation if "drives" in read_toml(find_toml(source)) else Experiment).load(source)
 
 
-def _axes(study: Study, grid: Mapping[str, Iterable[Any]], silence_each: "SelectionLike | None") -> dict[str, list]:
-    if wrong := [key for key, values in grid.items() if isinstance(values, str) or not isinstance(values, Iterable)]:
-        raise InputError(f"{wrong[0]}: needs a list of values.")
-    axes = {key: list(itertools.islice(values, MAX_JOBS + 1)) for key, values in grid.items()}
-    if silence_each is not None:
-        axes[SILENCED] = [None, *map(str, study.graph.ids[study.graph.select(silence_each)])]
-    if not axes or not 0 < (size := math.prod(map(len, axes.values()))) <= MAX_JOBS:
-        size = size if axes else 0
-        extent = (
-            f"{size:,} jobs or more, with {size * study.duration * TICK_S / 3600:,.0f} simulated hours"
-            if size
-            else "no jobs"
-        )
-        raise InputError(f"the grid has {extent}. It must have from 1 to {MAX_JOBS:,}.")
-    if taken := axes.keys() & study.measures.keys():
-        raise InputError(f"measures: {min(taken)} is also a key of the grid, and each needs a column. Rename it.")
-    axes = json.loads(json.dumps(as_stated(axes), default=lambda number: number.item()))
-    for key, values in axes.items():
-        if len(set(map(json.dumps, values))) < len(values):
-            raise InputError(f"{key}: a value is listed twice.")
-    return axes
+def _write_index(folder: Path, index: dict[str, Any]) -> None:
+    with replacing(folder / INDEX) as draft:
+        draft.write_text(json.dumps(index, indent=1), "utf-8")
 
 
-def _configured(study: Study, point: Mapping[str, Any]) -> Study:
-    study = study.with_settings({key: value for key, value in point.items() if key != SILENCED})
-    if point.get(SILENCED) is None:
-        return study
-    study.graph.select(cells := Selection.of(point[SILENCED]))
-    return study.with_silenced(cells)
+class _Outcomes:
+    """Reads the manifests of a sweep's jobs, and keeps what its tables and its index need."""
 
+    def __init__(self) -> None:
+        self.columns: dict[Path, dict[str, Any]] = {}
+        self.angles: dict[str, float] = {}
+        self.notes: dict[str, None] = {}  # an ordered set
 
-def _baseline(given: Mapping[str, Any], axes: dict[str, list]) -> dict[str, Any]:
-    """With each value as the grid spells it, which may be 0.0 for 0."""
-    if not isinstance(given, Mapping):
-        raise InputError('baseline: must map keys to values, as in {"control": None}.')
-    for key, value in given.items():
-        if key not in axes or key == "seed":
-            raise InputError(f"baseline: {unknown('key of the grid', key, axes.keys() - {'seed'})}")
-        if as_stated(value) not in axes[key]:
-            raise InputError(f"baseline: {key} never is {value!r} in the grid.")
-    return {key: axes[key][axes[key].index(as_stated(value))] for key, value in given.items()}
-
-
-def _job_names(study: Study, points: list[dict]) -> list[str]:
-    """A name stands for all that goes into the job, so a changed file makes new jobs. Wrong values show here."""
-    inputs: dict[str, str] = {}
-    names = []
-    for point in points:
-        condition = json.dumps({key: value for key, value in point.items() if key != "seed"}, sort_keys=True)
-        with blame(", ".join(f"{key}={value}" for key, value in point.items())):
-            seed = structure(point.get("seed", study.seed), Seed)
-            if condition not in inputs:
-                inputs[condition] = inputs_digest(_configured(study, point))
-        names.append(hashlib.sha256(f"{condition} {inputs[condition]} {seed}".encode()).hexdigest()[:12])
-    return names
+    def read(self, folder: Path) -> bool:
+        """Take in the job in `folder`, and say whether it is completed."""
+        if not (folder / MANIFEST).exists() or (manifest := read_manifest(folder))["status"] != "completed":
+            return False
+        ending = {"results_digest": manifest["results_digest"], "error": None}
+        self.columns[folder] = {"status": "completed", **manifest["summary"], **ending}
+        self.angles |= manifest.get("angles", {})
+        self.notes |= dict.fromkeys(manifest["notes"])
+        return True
 
 
 def _run_missing(
-    study: Study, points: list[dict], names: list[str], out: Path, progress: Callable[[int, int], None], **where: Any
-) -> list[dict]:
-    outcomes = {name: _outcome(out / "jobs" / name) for name in names}
-    missing = [
-        (study, point, out / "jobs" / name) for point, name in zip(points, names, strict=True) if not outcomes[name]
-    ]
-    if missing and not study.graph.source:
-        _ = study.graph.stored_in  # workers then map it, and do not each get a copy
-    progress(done := len(points) - len(missing), len(points))
-    for (_, _, folder), error in run_jobs(_run_job, missing, processes=True, **where):
-        message = str(error) if isinstance(error, FlyloopError) else repr(error)
-        outcomes[folder.name] = _outcome(folder) or {"status": "failed", "error": message}
-        progress(done := done + 1, len(points))
-    return [point | outcomes[name] | {"job": name} for point, name in zip(points, names, strict=True)]
-
-
-def _run_job(job: tuple[Study, dict, Path]) -> None:
-    study, folder = _configured(job[0], job[1]), job[2]
-    if (folder / MANIFEST).exists():
-        resume(folder, study=study, report=False)
-    else:
-        run(study, folder, report=False)
-
-
-def _outcome(folder: Path) -> dict[str, Any]:
-    """The table's columns for a completed job, else nothing."""
-    if not (folder / MANIFEST).exists() or (manifest := read_manifest(folder))["status"] != "completed":
-        return {}
-    return {"status": "completed", **manifest["summary"], "results_digest": manifest["results_digest"], "error": None}
+    jobs: list[SweepJob], progress: Callable[[int, int], None], **where: Any
+) -> tuple[list[dict], dict[str, Any]]:
+    """A row for each job, and the index's fields about them all."""
+    outcomes = _Outcomes()
+    by_folder = {job.folder: job for job in jobs}
+    missing = [job for folder, job in by_folder.items() if not outcomes.read(folder)]
+    reused = sum(job.folder in outcomes.columns for job in jobs)
+    progress(len(outcomes.columns), len(by_folder))
+    for job, error in run_jobs(SweepJob.run, missing, processes=True, **where):
+        if isinstance(error, KeyboardInterrupt):
+            raise KeyboardInterrupt
+        if not outcomes.read(job.folder):
+            message = str(error) if isinstance(error, FlyloopError) else repr(error)
+            outcomes.columns[job.folder] = {"status": "failed", "error": message}
+        progress(len(outcomes.columns), len(by_folder))
+    rows = [job.point | outcomes.columns[job.folder] | {"job": job.folder.name} for job in jobs]
+    return rows, {"reused": reused, "angles": outcomes.angles, "notes": sorted(outcomes.notes)}
 
 
 def _table(rows: list[dict], keys: Iterable[str]) -> pa.Table:

@@ -1,6 +1,7 @@
 """Writes result tables."""
 
 import csv
+import io
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +17,17 @@ def write_parquet(path: Path, table: pa.Table) -> None:
 
 
 def write_csv(path: Path, table: pa.Table) -> None:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    with replacing(path) as draft:
+        draft.write_bytes(csv_bytes(table))
+
+
+def csv_bytes(table: pa.Table) -> bytes:
+    """`table` as CSV. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
 
     def inert(value: Any) -> Any:
         return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
 
-    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-        rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
-        csv.writer(file).writerows(map(inert, row) for row in (table.column_names, *rows))
+    text = io.StringIO(newline="")
+    rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
+    csv.writer(text).writerows(map(inert, row) for row in (table.column_names, *rows))
+    return text.getvalue().encode()

@@ -11,15 +11,17 @@ from ..activation import Activation
 from ..arrow import as_table
 from ..clock import TICK_S, TICKS_PER_S
 from ..errors import InputError, blame
-from ..events import Events, all_of
+from ..events import BYTES_PER_EVENT, Events, all_of
 from ..fields import keys_of
+from ..identity import dependencies
 from ..ignition import afterglow
 from ..jobs import run_jobs
+from ..migrations import check_identity
 from ..poisson import PoissonSource
 from ..ports import OneTrial
 from ..state import digest, replacing
 from .durable import Options
-from .folder import Folder
+from .folder import Folder, provenance
 from .parts import Parts
 from .summary import summarise
 from .tables import write_csv, write_parquet
@@ -30,7 +32,7 @@ _EVENTS_AT_ONCE = 10**6
 
 def _too_many(what: str, count: float) -> InputError:
     return InputError(
-        f"a trial would have about {count:.2g} {what}, and need {count * 50e-9:.0f} GB. "
+        f"a trial would have about {count:.2g} {what}, and need {count * BYTES_PER_EVENT / 1e9:.0f} GB. "
         f"The limit is {MAX_EVENTS_PER_TRIAL:.0e}: shorten it."
     )
 
@@ -38,7 +40,7 @@ def _too_many(what: str, count: float) -> InputError:
 class TrialsJob:
     def __init__(self, study: Activation, folder: Folder, options: Options):
         self._study, self._folder, self._options, self._parts = study, folder, options, Parts(folder.path)
-        graph = study.graph
+        self._graph = graph = study.graph
         self._groups = {}
         for name, drive in sorted(study.drives.items()):
             with blame(f"drives: {name}"):
@@ -46,7 +48,7 @@ class TrialsJob:
         with blame("silence"):
             self._silenced = all_of(map(graph.select, study.silence))
         self._driven = all_of(self._groups.values())
-        study.check_measures()
+        study.check_measures(graph)
         per_tick = sum(len(cells) * study.drives[name].rate_hz * TICK_S for name, cells in self._groups.items())
         if per_tick * study.duration > MAX_EVENTS_PER_TRIAL:
             raise _too_many("input events", per_tick * study.duration)
@@ -54,23 +56,20 @@ class TrialsJob:
         study.make_brain(graph, self._driven)  # refuses a wrong model or backend now, and compiles once
         self._runs_many = hasattr(study.backend_class, "trials")
         cells = digest(self._groups | {"/silenced": self._silenced})
-        self.identity = {
-            "graph": graph.digest,
-            "experiment": study.to_dict(without=("connectome", "backend")),
-            "selected cells": cells,
-        }
+        self.identity = {"graph": graph.digest, "selected cells": cells} | dependencies(study)
+
+    def check_identity(self, saved: dict[str, Any]) -> None:
+        check_identity(saved, self.identity)
 
     def describe(self) -> dict[str, Any]:
-        return {"tick": int(self._study.duration)}
+        return provenance(self._study, self._graph) | {"tick": int(self._study.duration)}
 
     def simulate(self) -> bool:
         trials = self._study.trials
         missing = sorted(set(range(trials)) - set(self._parts.numbers()))
         self._options.progress(done := trials - len(missing), trials)
         # A backend that runs many trials at once has one device to do it on.
-        at_once = (
-            self._study.backend_class.trials_at_once(self._study.graph, self._study.model) if self._runs_many else 1
-        )
+        at_once = self._study.backend_class.trials_at_once(self._graph, self._study.model) if self._runs_many else 1
         groups = [missing[first : first + at_once] for first in range(0, len(missing), at_once)]
         for group, outcome in run_jobs(
             self._run_trials, groups, workers=1 if self._runs_many else self._options.workers
@@ -83,7 +82,7 @@ class TrialsJob:
         return True
 
     def _run_trials(self, trials: list[int]) -> None:
-        study, graph = self._study, self._study.graph
+        study, graph = self._study, self._graph
         if self._runs_many:
             brains = study.backend_class.trials(graph, study.model, driven=self._driven, count=len(trials))
         else:
@@ -112,7 +111,7 @@ class TrialsJob:
     def _input(self, trial: int, start: int, stop: int) -> Events:
         study, parts = self._study, []
         for name, cells in self._groups.items():
-            source = PoissonSource(cells, study.graph.ids, seed=study.seed, name=name, trial=trial)
+            source = PoissonSource(cells, self._graph.ids, seed=study.seed, name=name, trial=trial)
             events = source.events(study.drives[name].rate_hz, start, stop)
             parts.append(events[study.drives[name].is_on(events.ticks)])
         return Events.join(parts)
@@ -122,7 +121,14 @@ class TrialsJob:
         results_digest = parts.merge(("spikes",))
         roles = {"driven": self._driven, "silenced": self._silenced}
         summary, rates = summarise(
-            study, parts, study.duration, roles=roles, trials=study.trials, windows=study.windows, every_neuron=True
+            parts,
+            self._graph,
+            study.measures,
+            study.duration,
+            roles=roles,
+            is_transmitted=lambda spikes: ~np.isin(spikes.neurons, self._silenced),
+            trials=study.trials,
+            windows=study.windows,
         )
         write_parquet(folder / "rates.parquet", rates)
         of_note = pc.or_(rates["rate_hz"].cast(pa.bool_()), pc.or_(rates["driven"], rates["silenced"]))

@@ -1,65 +1,187 @@
 """Tests a whole experiment against the timing rule."""
 
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import attrs
+import numpy as np
 
 from ..clock import Duration, format_ticks, next_multiple
 from ..events import Events
 from ..experiment import Experiment
+from ..interventions import CutSense, Silence
+from ..loop import Loop
 from ..state import digest
-from .contracts import require
+from .contracts import ContractError, require
+from .probes import Startled, WithClock
 
-
-def _play(
-    experiment: Experiment, stops: range, *added: dict, observe_all: bool = False
-) -> tuple[Events, dict[int, str]]:
-    """The spikes, and a digest of the body's numbers at each stop."""
-    loop = experiment.with_settings({"interventions": (*experiment.interventions, *added)}).build()
-    names = [name for name, signal in loop.body.signals.items() if not signal.shape]
-    parts, poses = [], {}
-    for stop in stops:
-        parts.append(loop.advance_to(stop))
-        poses[stop] = digest({name: loop.observe(name) for name in names})
-        for name in loop.body.signals if observe_all else ():
-            loop.observe(name)
-    return Events.join(parts), poses
+_AMOUNTS = (1.0, 100.0, 10_000.0)  # of a disturbance's input, tried in turn until cells answer it
+_PROBE = "audit probe"
 
 
 def audit_causality(experiment: Experiment, *, duration: str = "200ms") -> list[str]:
     """Check that results follow from the seed alone, and that no disturbance shows before it can have arrived.
 
-    Half-way, each sense is cut and each decoder's cells are silenced in turn. Returns a line for each,
-    with the tick at which it first showed and the earliest that the schedule allows.
+    Half-way, each encoder in turn is made to answer the body with strong input, and is cut while it does. Then
+    the cells of each decoder are made to fire. Each disturbance must show, or there would be nothing to check.
+
+    Args:
+        experiment: What to check.
+        duration: How long to run it. The time that a signal needs to go round is added.
+
+    Returns:
+        A line for each effect, with the tick at which it first showed and the earliest that the schedule allows.
+
+    Raises:
+        ContractError: Its message starts with the rule that was broken.
     """
-    schedule, step = experiment.schedule, int(experiment.body.period)
-    end = next_multiple(Duration(duration), 2 * step)
-    at, periods, once = end // 2, range(0, end + 1, step), range(end, end + 1)
-    spikes, poses = _play(experiment, once)
-    require(_play(experiment, once) == (spikes, poses), "determinism", "one seed gave two results.")
-    for stops, observe_all, rule in (
-        (range(end + 1), False, "independence of cuts"),
-        (periods, True, "observing changes nothing"),
-    ):
-        other_spikes, other_poses = _play(experiment, stops, observe_all=observe_all)
-        require(
-            other_spikes == spikes and other_poses[end] == poses[end], rule, "the result differs from that of one call."
-        )
-    poses, loop = other_poses, experiment.build()
-
-    def body_can_show(spike_at: int) -> int:
-        return min((schedule.first_command(name, spike_at) for name in schedule.decoders), default=end) + step
-
-    disturbances: dict[str, tuple[dict[str, Any], int]] = {
-        f"cutting {name}": ({"kind": "cut", "encoder": name}, at + schedule.input_phase) for name in schedule.encoders
-    }
-    for name, decoder in loop.decoders.items():
-        if len(decoder.sources):
-            disturbances[f"silencing {name}"] = {"kind": "silence", "cells": loop.graph.ids[decoder.sources]}, at
+    end = next_multiple(Duration(duration), 2 * experiment.body.period)
+    _check_repeatable(experiment, end)
+    audit = _Audit(experiment, at=end // 2)
     lines = []
-    for name, (intervention, spikes_from) in disturbances.items():
-        changed, changed_poses = _play(experiment, periods, intervention | {"at": format_ticks(at)})
-        spikes_at = spikes.parts_from(changed)
-        body_at = next((stop for stop in periods if changed_poses[stop] != poses[stop]), None)
-        for side, seen, earliest in (("spikes", spikes_at, spikes_from), ("body", body_at, body_can_show(spikes_from))):
-            lines.append(f"{name} at tick {at}: {side} first changed at {seen}; the earliest allowed is {earliest}.")
-            require(seen is None or seen >= earliest, "causality", lines[-1])
+    for name in experiment.schedule.encoders:
+        lines += audit.encoder(name)
+    for name in experiment.schedule.decoders:
+        lines += audit.decoder(name)
     return lines
+
+
+class _History(NamedTuple):
+    spikes: Events
+    poses: dict[int, str]  # a digest of the body's numbers at each stop
+    commands: dict[int, bytes]  # as they were set at each boundary
+
+
+def _play(loop: Loop, stops: range, *, observe_all: bool = False) -> _History:
+    signals = loop.body.signals
+    numbers = [name for name, signal in signals.items() if not signal.shape] or list(signals)
+    loop.command_log = []
+    spikes, poses = [], {}
+    for stop in stops:
+        spikes.append(loop.advance_to(stop))
+        poses[stop] = digest({name: loop.observe(name) for name in numbers})
+        for name in signals if observe_all else ():
+            loop.observe(name)
+    return _History(Events.join(spikes), poses, dict(loop.command_log))
+
+
+def _check_repeatable(experiment: Experiment, end: int) -> None:
+    def outcome(step: int, *, observe_all: bool = False) -> tuple[Events, str]:
+        history = _play(experiment.build(), range(step, end + 1, step), observe_all=observe_all)
+        return history.spikes, history.poses[end]
+
+    expected = outcome(end)
+    require(outcome(end) == expected, "determinism", "one seed gave two results.")
+    differs = "the result differs from that of one call."
+    require(outcome(1) == expected, "independence of cuts", differs)
+    require(outcome(experiment.body.period, observe_all=True) == expected, "observing changes nothing", differs)
+
+
+def _first_difference(one: dict[int, Any], other: dict[int, Any]) -> int | None:
+    return next((tick for tick in one if tick in other and one[tick] != other[tick]), None)
+
+
+def _judged(cause: str, effect: str, seen: int | None, earliest: int) -> str:
+    line = f"{cause}: {effect} first changed at {seen}; the earliest allowed is {earliest}."
+    require(seen is None or seen >= earliest, "causality", line)
+    return line
+
+
+class _Audit:
+    """Disturbs the closed loop of `experiment` from the tick `at`, with none of its pathways cut or silenced."""
+
+    def __init__(self, experiment: Experiment, at: int):
+        step = experiment.body.period
+        kept = [each for each in experiment.interventions if not isinstance(each, CutSense | Silence)]
+        # As plain durations, the periods stay as they are with the new body.
+        periods = {
+            kind: {
+                name: attrs.evolve(spec, period=str(spec.period)) for name, spec in getattr(experiment, kind).items()
+            }
+            for kind in ("encoders", "decoders")
+        }
+        body = WithClock(body=experiment.body, period=Duration(str(step)))
+        self._experiment = experiment.with_settings({"body": body, "control": None, "interventions": kept} | periods)
+        self._schedule = self._experiment.schedule
+        self._at = at
+        timings = [*self._schedule.encoders.values(), *self._schedule.decoders.values()]
+        slowest = max((period + latency for period, latency in timings), default=0)
+        self._stops = range(step, 2 * (at + slowest + step) + 1, step)
+
+    def _run(self, name: str, probe: Startled, *added: CutSense | Silence) -> _History:
+        encoders = self._experiment.encoders | {name: probe}
+        interventions = (*self._experiment.interventions, *added)
+        disturbed = self._experiment.with_settings({"encoders": encoders, "interventions": interventions})
+        loop = disturbed.build()
+        history = _play(loop, self._stops)
+        latency = loop.encoders[name].least_latency
+        detail = f"what {name} saw became input after {latency} ticks, within its latency of {probe.latency}."
+        require(latency >= probe.latency, "causality", detail)
+        return history
+
+    def encoder(self, name: str) -> list[str]:
+        spec, schedule = self._experiment.encoders[name], self._schedule
+        timing: dict[str, Any] = {"period": str(spec.period), "latency": spec.latency}
+
+        def startled(amount: float, at: int, *added: CutSense) -> Events:
+            return self._run(name, Startled(encoder=spec, at=_duration(at), amount=amount, **timing), *added).spikes
+
+        calm = startled(0, self._at)
+        for amount in _AMOUNTS:
+            answered_at = calm.parts_from(startled(amount, self._at))
+            cut_at = self._at + spec.latency + spec.period  # by when the input of tick 0 has arrived
+            cut = CutSense(at=_duration(cut_at), encoder=name)
+            missed_at = startled(amount, 0).parts_from(startled(amount, 0, cut))
+            if answered_at is not None and missed_at is not None:
+                earliest = schedule.first_spike(name, self._at)
+                return [
+                    _judged(f"startling {name} at tick {self._at}", "spikes", answered_at, earliest),
+                    _judged(f"cutting {name} at tick {cut_at}", "spikes", missed_at, cut_at + schedule.input_phase),
+                ]
+        raise ContractError(f"responds: no input from the encoder {name} changed a spike, so nothing can be checked.")
+
+    def decoder(self, name: str) -> list[str]:
+        loop, step = self._experiment.build(), self._schedule.body_period
+        sources = {each: np.asarray(decoder.sources) for each, decoder in loop.decoders.items()}
+        if not len(sources[name]):
+            return []
+        places = [list(loop.body.commands).index(command) for command in loop.decoders[name].commands]
+        for usual, changed in self._pairs_of_runs(loop.graph.ids[sources[name]]):
+            own = [
+                {tick: np.frombuffer(held)[places].tobytes() for tick, held in each.commands.items()}
+                for each in (usual, changed)
+            ]
+            command_at, body_at = _first_difference(*own), _first_difference(usual.poses, changed.poses)
+            if command_at is None or body_at is None:
+                continue
+            earliest = {each: self._first_command(each, cells, usual, changed) for each, cells in sources.items()}
+            cause = f"disturbing the cells of {name} at tick {self._at}"
+            return [
+                _judged(cause, "its commands", command_at, earliest[name]),
+                _judged(cause, "the body", body_at, min(earliest.values()) + step),
+            ]
+        raise ContractError(f"responds: no spikes made the decoder {name} move the body, so nothing can be checked.")
+
+    def _pairs_of_runs(self, ids: Any) -> Iterator[tuple[_History, _History]]:
+        """Runs without and with input to some of these cells. Some, since two sides can cancel each other."""
+        timing: dict[str, Any] = {"period": _duration(self._schedule.body_period), "at": _duration(self._at)}
+        for amount in _AMOUNTS:
+            for cells in (ids[:1], ids[-1:], ids[: len(ids) // 2 + 1], ids[len(ids) // 2 :], ids):
+                usual, changed = (
+                    self._run(_PROBE, Startled(cells=cells, amount=each, **timing)) for each in (0, amount)
+                )
+                yield usual, changed
+        # Cells that already fire enough to saturate the decoder show only by their absence.
+        quiet = Startled(cells=ids, amount=0, **timing)
+        silenced = self._run(_PROBE, quiet, Silence(at=timing["at"], cells=ids))
+        yield self._run(_PROBE, quiet), silenced._replace(spikes=silenced.spikes.between(0, self._at))
+
+    def _first_command(self, decoder: str, sources: np.ndarray, usual: _History, changed: _History) -> int:
+        """The tick from which the decoder's commands may differ, given when the spikes of its `sources` first do."""
+        own = [each.spikes[np.isin(each.spikes.neurons, sources)] for each in (usual, changed)]
+        spike_at = own[0].parts_from(own[1])
+        return self._stops[-1] if spike_at is None else self._schedule.first_command(decoder, spike_at)
+
+
+def _duration(ticks: int) -> Duration:
+    return Duration(format_ticks(ticks))

@@ -1,6 +1,7 @@
 """The contract of each port. A check raises ContractError, whose message starts with the rule that was broken."""
 
 import copy
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -10,8 +11,8 @@ from ..connectomes.graph import Connectome
 from ..connectomes.loading import load_connectome
 from ..errors import FlyloopError, UnavailableError
 from ..events import Events
-from ..ports import Body, BodySpec, Context, DecoderSpec, EncoderSpec
-from ..state import digest
+from ..ports import Body, BodySpec, Context, DecoderSpec, EncoderSpec, Signal
+from ..state import State, digest
 
 STEPS = 40
 Output = dict[str, Any]
@@ -36,6 +37,13 @@ def _arrays(events: Events) -> Output:
     return {"ticks": events.ticks, "neurons": events.neurons} | (
         {} if events.amounts is None else {"amounts": events.amounts}
     )
+
+
+def _is_same(state: State, other: State) -> bool:
+    def as_bytes(arrays: State) -> dict[str, Any]:
+        return {name: (np.shape(array), np.asarray(array).tobytes()) for name, array in arrays.items()}
+
+    return as_bytes(state) == as_bytes(other)
 
 
 def _check_part(make: Callable[[], Any], step: Callable[[Any, int, bool], Output]) -> list[str]:
@@ -88,6 +96,7 @@ def _check_part(make: Callable[[], Any], step: Callable[[Any, int, bool], Output
     for target, which in ((make(), "a new part"), (part, "a used part")):
         given = copy.deepcopy(state)
         target.set_state(given)
+        require(_is_same(target.get_state(), state), "state round trip", f"{which} did not take on the saved state.")
         require(
             play(target, rest) == expected[len(first) :],
             "state round trip",
@@ -98,6 +107,14 @@ def _check_part(make: Callable[[], Any], step: Callable[[Any, int, bool], Output
         require(
             play(target, rest) == expected[len(first) :], "no aliasing", "set_state kept the arrays that it was given."
         )
+    # What the state leaves out may matter only at some moments.
+    part = make()
+    for k in range(STEPS):
+        twin = make()
+        twin.set_state(part.get_state())
+        step(part, k, False)
+        is_same = play(twin, range(k, k + 1)) == [expected[k]]
+        require(is_same, "state round trip", f"a part went on differently from the state saved at step {k}.")
     return expected
 
 
@@ -118,7 +135,8 @@ def check_body(spec: BodySpec, *, seed: int = 0) -> None:
         _scribble([commands] * careless)
         return {f"{name} before": value for name, value in before.items()} | _observations(body)
 
-    _check_part(lambda: spec.build(seed), step)
+    outputs = _check_part(lambda: spec.build(seed), step)
+    require(len(set(outputs)) > 1, "responds", "no command changed any signal, so nothing can be checked.")
     whole, cut, watched = spec.build(seed), spec.build(seed), spec.build(seed)
     for k in range(STEPS):
         whole.advance(_commands(whole, k), 3)
@@ -144,79 +162,132 @@ def check_body(spec: BodySpec, *, seed: int = 0) -> None:
     )
 
 
-def _history(spec: BodySpec, period: int, seed: int) -> Iterator[Output]:
-    body = spec.build(seed)
+def _histories(spec: BodySpec, period: int, seed: int) -> Iterator[list[Output]]:
+    """What an encoder might see at each step: first the body as it moves, and then made-up values of growing size."""
+    body, history = spec.build(seed), []
     for k in range(STEPS):
-        yield _observations(body)
+        history.append(_observations(body))
         body.advance(_commands(body, k), max(period // spec.period, 1))
+    yield history
+    random = np.random.default_rng(seed)
+    for size in (1.0, 30.0, 1000.0):
+        # A vector keeps its pattern, so that a picture gets darker and lighter as a whole.
+        patterns = {name: random.random(signal.shape) if signal.shape else 1 for name, signal in body.signals.items()}
+        yield [
+            {name: _within(signal, size, random.random() * patterns[name]) for name, signal in body.signals.items()}
+            for _ in range(STEPS)
+        ]
+
+
+def _within(signal: Signal, size: float, shares: Any) -> Any:
+    """Values that lie at these `shares` of the signal's range, which reaches to `size` where it has no bound."""
+    low = signal.low if np.isfinite(signal.low) else min(signal.high, 0) - size
+    high = signal.high if np.isfinite(signal.high) else max(signal.low, 0) + size
+    value = low + (high - low) * shares
+    return value if signal.shape else float(value)
+
+
+def _build(spec: Any, body: BodySpec, graph: Connectome, seed: int, periods_ahead: int = 0) -> Any:
+    own = body.build(seed)
+    part = spec.build(Context(name="checked", graph=graph, body=own, seed=seed))
+    own.advance(_commands(own, 0), periods_ahead)
+    return part
 
 
 def check_encoder(spec: EncoderSpec, body: BodySpec, *, graph: Connectome | None = None, seed: int = 0) -> None:
-    """Determinism, state round trip, no aliasing, input only where it belongs, and no reading ahead."""
-    graph, history = graph or load_connectome(), list(_history(body, spec.period, seed))
+    """Determinism, state round trip, no aliasing, input only where it belongs, and no reading ahead.
 
-    def make(periods_ahead: int = 0) -> Any:
-        own = body.build(seed)
-        encoder = spec.build(Context(name="checked", graph=graph, body=own, seed=seed))
-        own.advance(_commands(own, 0), periods_ahead)
-        return encoder
+    The encoder sees the body move, and then made-up signals. It must give input for one or the other.
 
-    def step(encoder: Any, k: int, careless: bool) -> Output:
-        seen, start = copy.deepcopy(history[k]), k * spec.period + spec.latency
-        events = encoder.encode(seen.__getitem__, start, start + spec.period)
+    Args:
+        spec: The encoder's description.
+        body: That of a body with the signals that it reads.
+        graph: One with the cells that it selects. By default `demo`.
+        seed: For the body and the encoder.
+    """
+    make = functools.partial(_build, spec, body, graph or load_connectome(), seed)
+    has_responded = False
+    for number, history in enumerate(_histories(body, spec.period, seed)):
+        if number > 1 and has_responded:
+            return
+        step = functools.partial(_encode, spec, history)
+        expected = _check_part(make, step)
+        ahead = make(periods_ahead=50)
+        outputs = [step(ahead, k, False) for k in range(STEPS)]
         require(
-            len(events.between(start, start + spec.period)) == len(events),
-            "input in its window",
-            "an event is outside [start, stop).",
+            list(map(digest, outputs)) == expected,
+            "no reading ahead",
+            "it reads the body by another way than `observe`.",
         )
-        require(
-            bool(np.isin(events.neurons, encoder.targets).all()),
-            "input to its targets",
-            "an event goes to another cell.",
-        )
-        output = copy.deepcopy(_arrays(events)) if careless else _arrays(events)
-        _scribble(seen.values() if careless else ())
-        return output
+        has_responded |= any(len(output["ticks"]) for output in outputs[STEPS // 2 :])
+    require(has_responded, "responds", "it gave no input whatever it saw, so nothing can be checked.")
 
-    expected, encoder = _check_part(make, step), make(periods_ahead=50)
-    same = [digest(step(encoder, k, False)) for k in range(STEPS)] == expected
-    require(same, "no reading ahead", "it reads the body by another way than `observe`.")
+
+def _encode(spec: EncoderSpec, history: list[Output], encoder: Any, k: int, careless: bool) -> Output:
+    seen, start = copy.deepcopy(history[k]), k * spec.period + spec.latency
+    events = encoder.encode(seen.__getitem__, start, start + spec.period)
+    is_in_window = len(events.between(start, start + spec.period)) == len(events)
+    require(is_in_window, "input in its window", "an event is outside [start, stop).")
+    is_on_target = bool(np.isin(events.neurons, encoder.targets).all())
+    require(is_on_target, "input to its targets", "an event goes to another cell.")
+    output = copy.deepcopy(_arrays(events)) if careless else _arrays(events)
+    _scribble(seen.values() if careless else ())
+    return output
 
 
 def check_decoder(spec: DecoderSpec, body: BodySpec, *, graph: Connectome | None = None, seed: int = 0) -> None:
-    """Determinism, state round trip, no aliasing, deafness to cells that are not its sources, and no reading ahead."""
+    """Determinism, state round trip, no aliasing, deafness to cells that are not its sources, and no reading ahead.
+
+    The decoder gets a few spikes, and then many. If it has sources, their spikes must change a command.
+
+    Args:
+        spec: The decoder's description.
+        body: That of a body with the commands that it sets.
+        graph: One with the cells that it selects. By default `demo`.
+        seed: For the body and the decoder.
+    """
     graph = graph or load_connectome()
+    make = functools.partial(_build, spec, body, graph, seed)
 
-    def make(periods_ahead: int = 0) -> Any:
-        own = body.build(seed)
-        decoder = spec.build(Context(name="checked", graph=graph, body=own, seed=seed))
-        own.advance(_commands(own, 0), periods_ahead)
-        return decoder
+    def outputs(decoder: Any, step: Callable[..., Output], **options: Any) -> list[str]:
+        return [digest(step(decoder, k, False, **options)) for k in range(STEPS)]
 
-    def step(decoder: Any, k: int, careless: bool, others: bool = True) -> Output:
-        random, tick = np.random.default_rng(k), (k + 1) * spec.period + spec.latency
-        cells = np.unique(np.r_[random.permutation(decoder.sources)[: k % 4], random.integers(0, graph.n_neurons, 3)])
-        spikes = Events(np.sort(k * spec.period + random.integers(0, spec.period, len(cells))), cells)
-        spikes = spikes if others else spikes[np.isin(cells, decoder.sources)]
-        given = digest(_arrays(spikes))
-        values = np.array(decoder.decode(spikes, tick), float)
-        require(
-            digest(_arrays(spikes)) == given, "no aliasing", "it changed the spikes, which other decoders read too."
-        )
-        require(
-            values.shape == (len(decoder.commands),) and np.isfinite(values).all(),
-            "shapes",
-            "it must give a finite number for each command.",
-        )
-        _scribble([spikes.ticks, spikes.neurons] * careless)
-        return {"values": values}
+    has_responded = not len(make().sources)
+    for burst in (1, 100):
+        step = functools.partial(_decode, spec, graph.n_neurons, burst)
+        expected = _check_part(make, step)
+        is_deaf = outputs(make(), step, others=False) == expected
+        require(is_deaf, "reads only its sources", "spikes of other cells changed its commands.")
+        is_blind = outputs(make(periods_ahead=50), step) == expected
+        require(is_blind, "no reading ahead", "it reads the body, and not only spikes.")
+        has_responded |= outputs(make(), step, own=False)[STEPS // 2 :] != expected[STEPS // 2 :]
+    require(has_responded, "responds", "no spikes changed a command, so nothing can be checked.")
 
-    expected = _check_part(make, step)
-    for decoder, others, rule, detail in (
-        (make(), False, "reads only its sources", "spikes of other cells changed its commands."),
-        (make(periods_ahead=50), True, "no reading ahead", "it reads the body, and not only spikes."),
-    ):
-        require([digest(step(decoder, k, False, others)) for k in range(STEPS)] == expected, rule, detail)
+
+def _decode(
+    spec: DecoderSpec,
+    n_neurons: int,
+    burst: int,
+    decoder: Any,
+    k: int,
+    careless: bool,
+    own: bool = True,
+    others: bool = True,
+) -> Output:
+    """Up to three times `burst` of its `own` sources fire up to `burst` times each, and three `others` do too."""
+    random, tick = np.random.default_rng(k), (k + 1) * spec.period + spec.latency
+    cells = np.unique(np.r_[random.permutation(decoder.sources)[: k % 4 * burst], random.integers(0, n_neurons, 3)])
+    cells = cells.astype(np.int64).repeat(random.integers(1, burst + 1, len(cells)))
+    keys = np.unique((k * spec.period + random.integers(0, spec.period, len(cells))) * n_neurons + cells)
+    spikes = Events(*np.divmod(keys, n_neurons))
+    spikes = spikes[np.where(np.isin(spikes.neurons, decoder.sources), own, others)]
+    given = digest(_arrays(spikes))
+    values = np.array(decoder.decode(spikes, tick), float)
+    require(digest(_arrays(spikes)) == given, "no aliasing", "it changed the spikes, which other decoders read too.")
+    is_well_formed = values.shape == (len(decoder.commands),) and np.isfinite(values).all()
+    require(is_well_formed, "shapes", "it must give a finite number for each command.")
+    _scribble([spikes.ticks, spikes.neurons] if careless else [])
+    return {"values": values}
 
 
 def check_backend(

@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 from numba import njit
 
+from flyloop import cached_jit
+
 from .layout import COUPLED, Layout
 from .machine import multiply_add
 
@@ -71,7 +73,7 @@ class Fading:
             since[cells], values[places] = tick, kept[cells]
 
 
-@njit(cache=True, nogil=True)
+@functools.partial(cached_jit, nogil=True)
 def _top_up(
     values: np.ndarray,
     shards: np.ndarray,
@@ -122,7 +124,7 @@ def _settle(size: Any, factor: Any, smallest_normal: Any) -> tuple[int, float]:
     return _steps_until_stuck(size, factor, smallest_normal)
 
 
-@njit(cache=True)
+@cached_jit
 def _steps_until_stuck(size: Any, factor: Any, smallest_normal: Any) -> tuple[int, float]:
     steps = 0
     while _times(size, factor, smallest_normal) != size:
@@ -130,7 +132,7 @@ def _steps_until_stuck(size: Any, factor: Any, smallest_normal: Any) -> tuple[in
     return steps, size
 
 
-@njit(cache=True)
+@cached_jit
 def _decay(sizes: np.ndarray, factor: Any, steps: np.ndarray, smallest_normal: Any) -> np.ndarray:
     for first in range(0, len(sizes), _BATCH):
         batch, its_steps = sizes[first : first + _BATCH], steps[first : first + _BATCH]

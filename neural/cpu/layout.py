@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
-from flyloop import Connectome, InputError
+from flyloop import Connectome, InputError, State
 
 from ..kernels import Rules, initial_table, rules_of
 from ..model import Model, Plan, weights
@@ -58,6 +58,7 @@ class Cells(NamedTuple):
     n_held: np.ndarray  # per tile, a cache line apart
     stash: np.ndarray  # [field, shard × TILE]
     is_driven: np.ndarray
+    takes_input: np.ndarray
     is_silenced: np.ndarray
 
 
@@ -128,8 +129,8 @@ class Layout:
     shard_edges: np.ndarray
 
 
-def make_layout(graph: Connectome, model: Model, plan: Plan, threads: int) -> Layout:
-    n, initial = graph.n_neurons, initial_table(plan, graph.n_neurons)
+def make_layout(graph: Connectome, model: Model, plan: Plan, initial_state: State, threads: int) -> Layout:
+    n, initial = graph.n_neurons, initial_table(model, plan, initial_state, graph.n_neurons)
     # A hash, since what is active often follows the order of the cells.
     shard_of = (1 + (np.arange(n) * 0x9E3779B1 >> 16) % threads).astype(np.uint8)
     shard_of[plan.coupled] = COUPLED
@@ -162,19 +163,28 @@ def _coded(synapses: np.ndarray) -> tuple[np.ndarray, int, np.ndarray]:
 
 
 def engine_for(
-    layout: Layout, kernel: Any, is_driven: np.ndarray, is_silenced: np.ndarray, spare: deque[Engine]
+    layout: Layout,
+    kernel: Any,
+    is_driven: np.ndarray,
+    takes_input: np.ndarray,
+    is_silenced: np.ndarray,
+    spare: deque[Engine],
 ) -> Engine:
     """A `spare` one if it fits, since touching fresh memory can take as long as a light trial. Others are dropped."""
     with suppress(IndexError):
         while True:
             old = spare.pop()
-            if old.edges is layout.edges and np.array_equal(old.cells.is_driven, is_driven):
+            if old.edges is layout.edges and np.array_equal(old.cells.takes_input, takes_input):
                 old.block[:] = old.flags[:] = old.mail.next_input[:] = 0
-                return old._replace(kernel=kernel, cells=old.cells._replace(is_silenced=is_silenced))
-    return _new_engine(layout, kernel, is_driven, is_silenced)
+                return old._replace(
+                    kernel=kernel, cells=old.cells._replace(is_driven=is_driven, is_silenced=is_silenced)
+                )
+    return _new_engine(layout, kernel, is_driven, takes_input, is_silenced)
 
 
-def _new_engine(layout: Layout, kernel: Any, is_driven: np.ndarray, is_silenced: np.ndarray) -> Engine:
+def _new_engine(
+    layout: Layout, kernel: Any, is_driven: np.ndarray, takes_input: np.ndarray, is_silenced: np.ndarray
+) -> Engine:
     (n_fields, n), dtype = layout.initial.shape, layout.initial.dtype
     shards = np.zeros(len(layout.shard_cells), SHARD)
     # The tiles are never full, since `wire` writes one past the last slot.
@@ -186,7 +196,7 @@ def _new_engine(layout: Layout, kernel: Any, is_driven: np.ndarray, is_silenced:
     shards["first_chunk"] = shards["end_chunk"] = 1 + np.cumsum(layout.shard_edges) - layout.shard_edges
     shards["first_record"], shards["full_at"] = np.cumsum(records) - records, enough
     n_tiles, n_chunks = int(tiles.sum()), int(layout.shard_edges.sum()) + 1
-    slots, most_inputs = n_tiles * TILE, int(np.count_nonzero(is_driven)) * MAX_BLOCK
+    slots, most_inputs = n_tiles * TILE, int(np.count_nonzero(takes_input)) * MAX_BLOCK
     cells = Cells(
         # The extra columns keep the rows from sharing cache sets.
         state=_aligned_zeros((n_fields, slots + 5 * LANES), dtype),
@@ -199,6 +209,7 @@ def _new_engine(layout: Layout, kernel: Any, is_driven: np.ndarray, is_silenced:
         n_held=np.zeros((n_tiles, LINE), np.int64),
         stash=np.empty((n_fields, len(shards) * TILE + LANES), dtype),
         is_driven=is_driven,
+        takes_input=takes_input,
         is_silenced=is_silenced,
     )
     wiring = Wiring(
@@ -224,7 +235,7 @@ def _new_engine(layout: Layout, kernel: Any, is_driven: np.ndarray, is_silenced:
         sorting=np.empty((3, n * MAX_BLOCK), np.uint32),
         radix=np.empty(256, np.uint32),
     )
-    like = type(layout.plan.cell)(*layout.initial[:, 0])
+    like = layout.plan.cell_class(*layout.initial[:, 0])
     flags = np.zeros((len(shards) + 1) * 2 * LINE, np.int64)
     return Engine(
         kernel, like, layout.rules, cells, layout.edges, wiring, mail, spikes, shards, np.zeros(1, BLOCK), flags

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from flyloop import Connectome, Events, InputError, State, usable_cores
 
-from ..kernels import table_with
+from ..first_use import hold_to_reference
+from ..kernels import compilable, table_with
 from ..model import Model
 from ..runtime import Runtime, prepared
 from .blocks import LEADER, OPENER
@@ -26,35 +27,44 @@ _PARK_EVERY, _LOOK_AGAIN_AFTER = 8192, 198  # ticks
 class CpuRuntime(Runtime):
     """Gives the reference's bits, on any number of `threads`. By default it takes up to four where they pay."""
 
-    def __init__(self, graph: Connectome, model: Model, *, driven: ArrayLike = (), threads: int | None = None):
+    def __init__(
+        self,
+        graph: Connectome,
+        model: Model,
+        *,
+        driven: ArrayLike = (),
+        stimulable: ArrayLike = (),
+        threads: int | None = None,
+    ):
         if threads is not None and threads not in range(1, MAX_THREADS + 1):
             raise InputError(f"threads must be from 1 to {MAX_THREADS}, not {threads!r}.")
         self._threads = threads
         self._built_for: State | None = None
-        super().__init__(graph, model, driven=driven)
+        super().__init__(graph, model, driven=driven, stimulable=stimulable)
+        hold_to_reference(self, CpuRuntime)
 
     def _begin(self) -> None:
         threads = self._threads or min(usable_cores(), 4, self.graph.n_neurons // CELLS_PER_THREAD or 1)
         self._threads = threads
-        layout, restless = prepared(self.graph, (self._model_key, threads), self._lay_out)
+        layout, restless = prepared(self.graph, (self.model_key, threads), self._lay_out)
         self._build(layout)
         self._wake(table_with(layout.plan, layout.initial, self.driven), restless, np.zeros(0, np.int64))
 
     def _lay_out(self) -> tuple[Layout, np.ndarray]:
         assert self._threads
         plan = self.model.plan(self.graph, self._constants)
-        layout = make_layout(self.graph, self.model, plan, self._threads)
+        layout = make_layout(self.graph, self.model, plan, self._initial, self._threads)
         return layout, np.flatnonzero(~_is_at_rest(layout, layout.initial, None))
 
     def _build(self, layout: Layout) -> None:
         plan = layout.plan
         self._shared = [name for name in self._initial if name not in self.model.variables]
-        kernel = plan.kernel._replace(
-            **{name: getattr(plan.kernel, name).copy() for name in (*self._shared, *plan.scratch)}
-        )
+        own_arrays = {name: getattr(plan.kernel, name).copy() for name in plan.scratch}
+        own_arrays |= {name: self._initial[name].copy() for name in self._shared}
+        kernel = compilable(plan.kernel._replace(**own_arrays))
         self._layout, self._built_for = layout, self._constants
         spare: deque[Engine] = prepared(self.graph, "spare engines", lambda: deque(maxlen=2))
-        self._engine = engine_for(layout, kernel, self._is_driven, self._is_silenced, spare)
+        self._engine = engine_for(layout, kernel, self._is_driven, self._takes_input, self._is_silenced, spare)
         self._work = compiled_work(self._engine)
         self._fading = Fading(layout)
         self._top_up_at, self._park_at = self.tick + self._fading.period, self.tick + _PARK_EVERY
@@ -205,7 +215,7 @@ class CpuRuntime(Runtime):
 def _is_at_rest(layout: Layout, table: np.ndarray, fading: Fading | None) -> np.ndarray:
     """For each cell of `table[field, cell]`, whether a tick without input leaves its bits as they are."""
     with np.errstate(all="ignore"):
-        fields, crossed = layout.plan.kernel.drift(type(layout.plan.cell)(*table))
+        fields, crossed = layout.plan.kernel.drift(layout.plan.cell_class(*table))
     resting, bits = ~crossed, f"u{table.itemsize}"
     for row, values in enumerate(fields):
         same = np.asarray(values, table.dtype).view(bits) == table[row].view(bits)

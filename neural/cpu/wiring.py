@@ -97,7 +97,7 @@ def wire(
         neuron, code = np.int64(targets[own[k]]), code_of(edges, source, own[k])
         slot = cells.slot_of[neuron] - 1
         if slot < 0:
-            twin, may_share = by_code[code % TWIN_CODES], not cells.is_driven[neuron]
+            twin, may_share = by_code[code % TWIN_CODES], not cells.takes_input[neuron]
             is_ours = first_new <= twin < shard.first_slot + shard.n_awake and cells.twins[twin].source == source
             if may_share and is_ours and cells.twins[twin].code == code and joins_twin(cells, twin, neuron):
                 continue

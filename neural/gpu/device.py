@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
+import attrs
 import numpy as np
 from numba import cuda
+from numpy.typing import ArrayLike
 
 from flyloop import Connectome, Events, State
 
-from ..kernels import initial_table, rules_of, table_with
+from ..kernels import compilable, initial_table, rules_of, table_with
 from ..model import Model, Plan
 from .launches import MAX_BLOCK, Cells, Fired, Flight, Inputs, Marks, launches_for, list_spikes, mark
 from .target import SIMULATED
@@ -32,12 +34,13 @@ def _zeros(*shape: int, dtype: type = np.uint32) -> Any:
 class Network:
     """A graph and a model on the device. Runtimes share it."""
 
-    def __init__(self, graph: Connectome, model: Model, plan: Plan):
+    def __init__(self, graph: Connectome, model: Model, plan: Plan, initial_state: State):
+        plan = attrs.evolve(plan, kernel=compilable(plan.kernel))
         self.plan, self.rules = plan, rules_of(model, plan, graph.n_neurons)
-        self.initial = initial_table(plan, graph.n_neurons)
+        self.initial = initial_table(model, plan, initial_state, graph.n_neurons)
         wiring = make_wiring(graph, plan, self.initial.dtype)
         self.neuron_at, self.n_words = wiring.neuron_at.astype(np.int64), int(wiring.first_words[-1]) + 1
-        classes: list[Any] = [type(plan.kernel), type(plan.cell), self.initial.dtype.type]
+        classes: list[Any] = [type(plan.kernel), plan.cell_class, self.initial.dtype.type]
         self.column_of, self.wiring = np.argsort(self.neuron_at), _uploaded(wiring)
         self.launches = launches_for(*classes, self.rules.inbox_row)
         self.block_ticks = 1 if len(plan.coupled) else min(self.rules.delay, MAX_BLOCK)
@@ -50,8 +53,9 @@ class Network:
 class Device:
     """No buffer can overflow: each has a place for everything that could happen."""
 
-    def __init__(self, network: Network, driven: np.ndarray, trials: int):
+    def __init__(self, network: Network, driven: np.ndarray, trials: int, stimulable: ArrayLike = ()):
         self.network, self._driven, self._trials = network, driven, trials
+        self._taking_input = np.union1d(driven, stimulable).astype(np.int64)
         n, ticks = len(network.neuron_at), network.block_ticks
         self._marks = Marks(_zeros(trials, n), _zeros(trials, ticks, n), _zeros(trials, ticks, network.n_words))
         n_blocks = int(np.clip(_FIRED_BYTES // (4 * trials * n), 1, 600))
@@ -68,11 +72,12 @@ class Device:
         self._shared = [name for name in state if name not in variables]
         self._kernel = _uploaded(network.plan.kernel._replace(**{name: state[name] for name in self._shared}))
         places = np.full(n, -1, np.int32)
-        places[network.column_of[self._driven]] = np.arange(len(self._driven))
+        places[network.column_of[self._taking_input]] = np.arange(len(self._taking_input))
+        is_driven = np.isin(network.neuron_at, self._driven)
         table, free_at = (
             np.repeat(values[None, ..., network.neuron_at], trials, 0) for values in (table, tick + refractory_ticks)
         )
-        self._cells = _uploaded(Cells(table, free_at, places, np.zeros(n, bool)))
+        self._cells = _uploaded(Cells(table, free_at, places, is_driven, np.zeros(n, bool)))
         rows = network.rules.delay + network.block_ticks
         flight = Flight(np.zeros((rows, trials, n), np.int32), np.zeros((rows, trials), np.int32))
         for fired_at in np.unique(in_flight.ticks):
@@ -86,9 +91,9 @@ class Device:
 
     def set_inputs(self, events: Sequence[Events]) -> None:
         """Each trial's admitted events that are still to come, by (tick, neuron)."""
-        n_driven = len(self._driven) + 1  # one spare, since nothing on the device may be empty
+        n_driven = len(self._taking_input) + 1  # one spare, since nothing on the device may be empty
         owners = np.concatenate(
-            [k * n_driven + np.searchsorted(self._driven, each.neurons) for k, each in enumerate(events)]
+            [k * n_driven + np.searchsorted(self._taking_input, each.neurons) for k, each in enumerate(events)]
         )
         ordered = Events.join(events)[np.argsort(owners, kind="stable")]
         counts = np.bincount(owners, minlength=len(events) * n_driven)

@@ -31,7 +31,8 @@ class Flight(NamedTuple):
 class Cells(NamedTuple):
     state: Any  # [trial, field, column]
     free_at: Any  # [trial, column]
-    driven_place: Any  # per column: its place among the driven cells, or -1
+    input_place: Any  # per column: its place among the cells that take input, or -1
+    is_driven: Any  # per column
     is_silenced: Any  # per neuron
 
 
@@ -165,7 +166,7 @@ def launches_for(kernel_class: type, cell_class: Any, dtype: type, inbox_row: in
             free_at, arriving, place = (
                 cells.free_at[trial, column],
                 np.int64(marks.ticks[trial, column]),
-                cells.driven_place[column],
+                cells.input_place[column],
             )
             event = inputs.next[trial, place] if place >= 0 else 0
             end_event, spikes = inputs.ends[trial, place] if place >= 0 else 0, 0
@@ -184,7 +185,7 @@ def launches_for(kernel_class: type, cell_class: Any, dtype: type, inbox_row: in
                         values[inbox_row] = inbox
                 if has_fired:
                     free_at, spikes = (
-                        tick + (rules.driven_refractory if place >= 0 else rules.refractory),
+                        tick + (rules.driven_refractory if cells.is_driven[column] else rules.refractory),
                         spikes | 1 << k,
                     )
                     cuda.atomic.add(fired.counts, 0, 1)

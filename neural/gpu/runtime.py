@@ -64,27 +64,35 @@ def _check_device(model: Model) -> None:
 class GpuRuntime(Runtime):
     """Gives the CPU's bits on an NVIDIA GPU. The graph is uploaded once, and the state stays on the device."""
 
-    def __init__(self, graph: Connectome, model: Model, *, driven: ArrayLike = (), _is_check: bool = False):
+    def __init__(
+        self,
+        graph: Connectome,
+        model: Model,
+        *,
+        driven: ArrayLike = (),
+        stimulable: ArrayLike = (),
+        _is_check: bool = False,
+    ):
         _cuda()
         if not _is_check and isinstance(model, Model):
             _check_device(model)
         self._uploaded_input: Events | None = None
-        super().__init__(graph, model, driven=driven)
+        super().__init__(graph, model, driven=driven, stimulable=stimulable)
 
     def _network(self) -> "Network":
         from .device import Network
 
         def upload() -> Network:
-            return Network(self.graph, self.model, self.model.plan(self.graph, self._constants))
+            return Network(self.graph, self.model, self.model.plan(self.graph, self._constants), self._initial)
 
-        is_usual = self._constants is prepared(self.graph, self._model_key, self._start)[0]
-        return prepared(self.graph, (self._model_key, "gpu"), upload) if is_usual else upload()
+        is_usual = self._constants is prepared(self.graph, self.model_key, self._start)[0]
+        return prepared(self.graph, (self.model_key, "gpu"), upload) if is_usual else upload()
 
     @_on_device
     def _load(self, state: State, refractory_ticks: np.ndarray, in_flight: Events) -> None:
         from .device import Device
 
-        self._device, self._uploaded_input = Device(self._network(), self.driven, 1), None
+        self._device, self._uploaded_input = Device(self._network(), self.driven, 1, self.stimulable), None
         self._device.load(self.tick, state, self.model.variables, refractory_ticks, in_flight)
         self._uploaded_silence = np.zeros_like(self._is_silenced)
 

@@ -60,7 +60,7 @@ class ContractLIF(Model):
         kernel = scalars(constants, Kernel)
         return Plan(
             kernel=kernel,
-            cell=Cell(kernel.rest, np.float32(0), np.float32(-0.0)),
+            cell=Cell,
             weight_per_synapse=float(constants["w_syn"]),
             fading={"g": kernel.g_decay},
             fading_beside=(kernel.rest,),

@@ -50,7 +50,7 @@ def plan(constants: State) -> Plan:
     kernel, jump = scalars(constants, Kernel), constants["jump"][()]
     return Plan(
         kernel=kernel,
-        cell=Cell(kernel.rest, ZERO, ZERO, EMPTY, jump),
+        cell=Cell(v=None, g=None, theta=None, inbox=EMPTY, jump=jump),
         when_driven={"jump": 0.0},
         weight_per_synapse=float(constants["w_syn"]),
         fading={"g": kernel.a_s, "theta": kernel.a_theta},

@@ -215,7 +215,7 @@ def plan(graph: Connectome, constants: State, delay_ticks: int) -> Plan:
     )
     return Plan(
         kernel=kernel,
-        cell=Cell(own["rest"], ZERO, ZERO, EMPTY, jump, **own, graded_inbox=EMPTY, v_joined=np.float32(np.inf)),
+        cell=Cell(None, None, None, EMPTY, jump, **own, graded_inbox=EMPTY, v_joined=np.float32(np.inf)),
         when_driven={"jump": 0.0},
         weight_per_synapse=float(constants["w_syn"]),
         coupled=coupled,

@@ -67,6 +67,10 @@ class ResonateAndFire(Model):
     def refractory_ticks(self) -> int:
         return 0
 
+    @property
+    def uses_edges(self) -> bool:
+        return self.coupling != 0
+
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
         self._flow()
@@ -86,8 +90,7 @@ class ResonateAndFire(Model):
         return {"x": np.full(graph.n_neurons, self.x0), "y": np.full(graph.n_neurons, self.y0)}
 
     def plan(self, graph: Connectome, constants: State) -> Plan:
-        cell = Cell(*np.array([self.x0, self.y0, -0.0]))
-        return Plan(kernel=scalars(constants, Kernel), cell=cell, weight_per_synapse=float(constants["coupling"]))
+        return Plan(kernel=scalars(constants, Kernel), cell=Cell, weight_per_synapse=float(constants["coupling"]))
 
     def reference(self) -> type[ResonateAndFireReference]:
         return ResonateAndFireReference

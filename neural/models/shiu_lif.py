@@ -77,7 +77,7 @@ class ShiuLIF(Model):
         kernel = scalars(constants, Kernel)
         return Plan(
             kernel=kernel,
-            cell=Cell(kernel.rest, np.float64(0)),
+            cell=Cell,
             weight_per_synapse=float(constants["w_syn"]),
             fading={"g": kernel.c_d},
             fading_beside=(kernel.c_0, kernel.c_v),

@@ -37,7 +37,7 @@ class OrderedLIFReference(Reference):
             mute = tick.silenced[c.graded_cells] | np.isin(c.graded_cells, c.blocked_cells)
             rho[:] = np.where(mute | (level <= 0), 0, np.minimum(level, 1) * c.graded_most)
 
-        kicked = tick.has_input
+        kicked = free & tick.has_input
         state.v[kicked] = state.v[kicked].astype(np.float64) + np.float64(c.kappa) * tick.amount[kicked]
 
         state.v[spiked], state.g[spiked] = c.rest[spiked], 0

@@ -3,6 +3,7 @@
 A probe encoder and a probe decoder pass on any difference at once, so that it shows at the earliest tick possible.
 """
 
+import re
 import zlib
 
 import numpy as np
@@ -12,8 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from flyloop import Connectome, DecoderSpec, EncoderSpec, Events, Experiment, Loop, Run, Stateless, description
-from flyloop.channels import Readout
-from flyloop.testing import audit_causality
+from flyloop.channels import Readout, Sense
+from flyloop.testing import ContractError, audit_causality
 from tests.helpers import mock_experiment, play, state_digest, ticks
 
 N, END = 33, 1200
@@ -206,7 +207,28 @@ def test_recording_changes_nothing(tmp_path_factory, experiment, every):
 
 @pytest.mark.parametrize("name", ["track", "escape", "feed", "reflex", "song"])
 def test_built_in_experiments_pass_the_audit(name):
-    assert len(audit_causality(Experiment.load(name), duration="100ms")) >= 4
+    lines = audit_causality(Experiment.load(name), duration="100ms")
+    assert len(lines) >= 4
+    assert all(re.search(r"first changed at \d+;", line) for line in lines)
+
+
+@pytest.mark.parametrize("name", ["track", "escape", "feed", "reflex", "song"])
+@pytest.mark.parametrize(("parts", "channel"), [("encoders", Sense), ("decoders", Readout)])
+def test_the_audit_catches_a_scheduler_that_ignores_a_latency(monkeypatch, name, parts, channel):
+    experiment = Experiment.load(name)
+    experiment = experiment.with_settings({f"{parts}.{min(getattr(experiment, parts))}.latency": "20ms"})
+    audit_causality(experiment, duration="40ms")
+    initialise = channel.__init__
+    monkeypatch.setattr(
+        channel, "__init__", lambda self, name, part, timing, *rest: initialise(self, name, part, (timing[0], 0), *rest)
+    )
+    with pytest.raises(ContractError, match=r"^causality"):
+        audit_causality(experiment, duration="40ms")
+
+
+def test_the_audit_needs_a_response():
+    with pytest.raises(ContractError, match=r"^responds: no spikes made the decoder motor move the body"):
+        audit_causality(mock_experiment(**{"decoders.motor.low": 0, "decoders.motor.high": 0}), duration="20ms")
 
 
 def batch_one_boundary_too_far(monkeypatch):

@@ -12,7 +12,7 @@ from flyloop.encoders import (
     odour_responses,
 )
 
-from flyloop import Context, DivergedError, InputError, load_connectome
+from flyloop import Context, DivergedError, InputError, Signal, Stateless, load_connectome
 from flyloop.testing import check_encoder
 
 DEMO, CELLS = load_connectome(), "cell_type=LC10a"
@@ -25,17 +25,6 @@ FLY = Fly(
         ]
     }
 )
-
-
-@pytest.fixture
-def door(tmp_path):
-    """Made-up responses, in DoOR's layout."""
-    (tmp_path / "odor.csv").write_text('"Name";"InChIKey"\n"1";"sfr";"SFR"\n"2";"pear ester";"KEY"\n')
-    (tmp_path / "door_response_matrix.csv").write_text('"OrA";"OrB";"OrC"\n"SFR";0.1;0.2;0\n"KEY";0.6;0.1;NA\n')
-    (tmp_path / "door_mappings.csv").write_text(
-        '"receptor";"glomerulus"\n"1";"OrA";"DM1"\n"2";"OrB";"DM2"\n"3";"OrC";"DM4"\n'
-    )
-    return tmp_path
 
 
 def rates_hz(spec, value, body=None):
@@ -87,3 +76,43 @@ def test_odour(door):
 def test_the_real_door(data):
     responses = odour_responses("geosmin", data / "door")
     assert max(responses, key=responses.get) == "DA2"
+
+
+class FourSensors(Stateless):
+    commands, signals = {}, {"touch": Signal((4,))}
+
+
+@pytest.mark.parametrize(
+    ("cells", "second"),
+    [
+        ([10007, 10002, 10009, 10001], [10002]),
+        ("cell_type=DNa02|DNa01", DEMO.ids[DEMO.select("cell_type=DNa02,side=right")]),
+        ("cell_type=DNa01|DNa02,side=right|left", DEMO.ids[DEMO.select("cell_type=DNa01,side=left")]),
+    ],
+)
+@pytest.mark.parametrize("kind", [RateEncoder, TasteEncoder, CurrentEncoder])
+def test_a_vector_goes_to_the_cells_as_they_are_listed(kind, cells, second):
+    encoder = kind(signal="touch", cells=cells, period="1s").build(
+        Context(name="e", graph=DEMO, body=FourSensors(), seed=0)
+    )
+    events = encoder.encode(lambda _: np.array([0.0, 1, 0, 0]), 0, 10_000)
+    assert set(DEMO.ids[events.neurons[events.amounts_or_ones() > 0]]) == set(second)
+
+
+def test_a_context_takes_a_selection_in_any_form():
+    context = Context(name="e", graph=DEMO, body=FourSensors(), seed=0)
+    for cells in ("cell_type=DNa02", {"cell_type": "DNa02"}, DEMO.ids[DEMO.select("cell_type=DNa02")]):
+        assert context.select(cells, side="left").tolist() == DEMO.select("cell_type=DNa02,side=left").tolist()
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: RateEncoder(signal="x"), "cells is missing"),
+        (lambda: RateEncoder(signal="x", cells=CELLS, gain=3), "Did you mean 'gain_hz'"),
+        (lambda: RateEncoder("x", CELLS), "takes only keywords"),
+    ],
+)
+def test_wrong_keywords(make, message):
+    with pytest.raises(InputError, match=message):
+        make()

@@ -39,11 +39,11 @@ def test_rates_follow_from_the_spikes_on_any_number_of_cores(tmp_path):
 def test_silenced_cells_fire_but_are_not_heard():
     measures = {name: {"cells": f"cell_type={name},side=left"} for name in ("AOTU025", "DNa02")}
     heard, unheard = (
-        activate("demo", LEFT, silence=cells, trials=2, measures=measures).summary
-        for cells in (None, "cell_type=AOTU025")
+        activate("demo", LEFT, silence=cells, trials=2, measures=measures) for cells in (None, "cell_type=AOTU025")
     )
-    assert heard["AOTU025"] == unheard["AOTU025"] > 0
-    assert heard["DNa02"] > unheard["DNa02"] == 0
+    fired_hz = [run.to_pandas().query("cell_type == 'AOTU025'").rate_hz.mean() for run in (heard, unheard)]
+    assert fired_hz[0] == fired_hz[1] > 0
+    assert all(heard.summary[name] > unheard.summary[name] == 0 for name in measures)
 
 
 def test_groups_onsets_and_pulses():

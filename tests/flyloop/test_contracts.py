@@ -4,12 +4,13 @@ import itertools
 
 import numpy as np
 import pytest
-from flyloop.bodies import MockBody
+from flyloop.bodies import Fly, MockBody
 from flyloop.bodies.mock import PointMass
 from flyloop.decoders import RateDecoder
 from flyloop.decoders.linear import Levels
-from flyloop.encoders import RateEncoder
+from flyloop.encoders import LoomingEncoder, RateEncoder
 from flyloop.encoders.rate import Rates
+from flyloop.encoders.vision import LoomingRates
 from flyloop.neural import ReferenceRuntime, ShiuLIF
 
 from flyloop import Events
@@ -22,6 +23,7 @@ BODY = MockBody(position=1, mass=0.001)
 CHECKS = {
     PointMass: lambda: check_body(BODY),
     Rates: lambda: check_encoder(RateEncoder(signal="position", cells="cell_type=LC10a", gain_hz=300), BODY),
+    LoomingRates: lambda: check_encoder(LoomingEncoder(), Fly()),  # which sees nothing, so it is silent
     Levels: lambda: check_decoder(RateDecoder(command="force", inputs={"cells": "cell_type=DNa02"}), BODY),
     ReferenceRuntime: lambda: check_backend(ReferenceRuntime, ShiuLIF()),
     Schedule: lambda: audit_causality(mock_experiment()),
@@ -98,6 +100,11 @@ def no_horizon(advance, brain, tick):
         ),
         (Rates, "encode", lambda f, part, observe, start, stop: Events([start], [1500]), "input to its targets"),
         (Rates, "__init__", peek_at_the_body, "no reading ahead"),
+        (Rates, "encode", lambda f, part, observe, start, stop: Events(), "responds"),
+        (Levels, "decode", lambda f, part, spikes, tick: [0.0], "responds"),
+        (PointMass, "advance", lambda f, body, commands, n: None, "responds"),
+        (LoomingRates, "set_state", lambda f, part, state: None, "state round trip"),
+        (LoomingRates, "get_state", lambda f, part: f(part) | {"speeds_deg_s": np.zeros(2)}, "state round trip"),
         (Levels, "set_state", lambda f, part, state: None, "state round trip"),
         (Levels, "decode", change_the_spikes, "no aliasing"),
         (Levels, "decode", lambda f, part, spikes, tick: [len(spikes)], "reads only its sources"),

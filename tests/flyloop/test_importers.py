@@ -17,7 +17,7 @@ import pyarrow as pa
 import pytest
 from pyarrow import feather, parquet
 
-from flyloop import FlyloopError, InputError, StorageError, load_connectome
+from flyloop import Connectome, FlyloopError, InputError, StorageError, load_connectome
 from flyloop.connectomes import datasets
 
 A, B, C = 720575940624963786, 720575940630233916, 720575940637568838
@@ -374,3 +374,98 @@ def test_a_damaged_local_file_is_fetched_again_and_totals_are_checked(server, mo
     monkeypatch.setitem(datasets.DATASETS, "tiny", attrs.evolve(tiny, totals=(3, 1, 5)))
     with pytest.raises(FlyloopError, match=r"should have \(3, 1, 5\).*has \(3, 1, 4\)"):
         load_connectome("tiny")
+
+
+@pytest.mark.parametrize(
+    ("column", "plus", "minus"),
+    [
+        ("sign", "1", "-1"),
+        ("Sign ", "+1.0", "−1"),
+        ("polarity", "+", "-"),
+        ("sign", "Excitatory", "inhibitory"),
+        ("is_inhibitory", "FALSE", "TRUE"),
+        ("Excitatory", "1", "0"),
+    ],
+)
+@pytest.mark.parametrize("counts", ["synapses", "weight"])
+@pytest.mark.parametrize("seven", [7, -7])
+def test_an_edge_lists_sign_column(tmp_path, graph, column, plus, minus, counts, seven):
+    text = f"pre,post,{counts},{column}\n{A},{B},5,{plus}\n{B},{C},{seven},{minus}\n{C},{A},2,{plus}\n"
+    assert load_connectome(write(tmp_path / "signed.csv", text)).digest == graph.digest
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [("1,2,5,1\n2,1,5,", "row 3: sign '' is none of"), ("1,2,5,1\n2,1,-5,1", "row 3: its sign disagrees")],
+)
+def test_a_sign_that_is_missing_or_disagrees(tmp_path, rows, message):
+    with pytest.raises(InputError, match=message):
+        load_connectome(write(tmp_path / "e.csv", f"pre,post,synapses,sign\n{rows}\n"))
+
+
+@pytest.mark.parametrize(
+    ("column", "chemical", "electrical"),
+    [
+        ("type", "chemical", " Electrical"),
+        ("note", "", "gap junction"),
+        ("Type", "Sp", "EJ"),
+        ("is_electrical", "0", "1"),
+    ],
+)
+def test_electrical_rows_are_refused_or_left_out(tmp_path, column, chemical, electrical):
+    edges = write(tmp_path / "e.csv", f"pre,post,synapses,{column}\n1,2,5,{chemical}\n1,3,9,{electrical}\n")
+    with pytest.raises(InputError, match=r"electrical synapses \(row 3\).*electrical='omit'"):
+        load_connectome(edges)
+    graph = load_connectome(edges, electrical="omit")
+    assert (edges_of(graph), graph.n_neurons, "1 rows of electrical" in graph.notes[-1]) == ({(1, 2, 5)}, 3, True)
+
+
+def test_a_labelled_matrix():
+    matrix = pd.read_csv(io.StringIO("pre,12,13,11\n11,4,0,0\n12,0,5,\n13,0,0,-6\n"), index_col=0)
+    types = pd.DataFrame({"cell_type": ["c", "a", "b"]}, index=[13, 11, 12])
+    for details in ({}, {"ids": matrix.index}, {"annotations": types}):
+        graph = Connectome.from_matrix(matrix, **details)
+        assert edges_of(graph) == {(11, 12, 4), (12, 13, 5), (13, 11, -6)}
+    assert graph.annotation("cell_type").tolist() == ["a", "b", "c"]
+    by_name = Connectome.from_matrix(pd.DataFrame([[3, 0], [0, 0]], index=["AVA", "RIM"], columns=["RIM", "AVA"]))
+    assert (edges_of(by_name), by_name.select(name="RIM").tolist()) == ({(0, 1, 3)}, [1])
+    assert edges_of(Connectome.from_matrix(pd.DataFrame([[0, 2], [0, 0]]), ids=[7, 5])) == {(7, 5, 2)}
+    with pytest.raises(InputError, match="labels differ in 13, 14"):
+        Connectome.from_matrix(matrix.rename(index={13: 14}))
+    with pytest.raises(InputError, match="ids differ from the matrix's row labels"):
+        Connectome.from_matrix(matrix, ids=[12, 13, 11])
+
+
+SMALL_IDS = Connectome.from_edges([], [], [], n_neurons=20_000)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "10070 # left one\n10071 # right one\n",
+        "# 12 was wrong\nbatch 2\n10070\n10071\n",
+        ",0\n0,10070\n1,10071\n",
+        ",cells\n4,10070\n9,10071\n",
+        '"","x"\n"1",10070\n"2",10071\n',
+        "[1] 10070 10071\n",
+        "10070, 10071\n10071, 10070\n",
+    ],
+)
+def test_short_ids_with_remarks_or_row_numbers(tmp_path, text):
+    assert SMALL_IDS.select(write(tmp_path / "ids.txt", text)).tolist() == [10070, 10071]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("10070 left one\n10071\n", "row 1: cannot tell whether 10070 is an id"),
+        ("DNa02,10070\n10071\n", "row 1: cannot tell whether 10070 is an id"),
+        ("0,10070\n1,10071\n", "which column"),
+        ("1. 10070\n2. 10071\n", "which column"),
+        ("10070,35\n10071,12\n", "which column"),
+        (",0,1\n0,10070,5\n", "which column"),
+    ],
+)
+def test_short_ids_that_cannot_be_told_from_other_numbers(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        SMALL_IDS.select(write(tmp_path / "ids.txt", text))

@@ -139,7 +139,10 @@ def test_bypass_does_not_hear_silenced_input_cells():
 def test_overlapping_activations_draw_their_own_noise():
     groups = [[10000], [10000, 10001], [10001, 10002]]
     activations = [Activate(at="0s", cells=cells, rate_hz=100) for cells in groups]
-    spikes = mock_experiment(encoders={}, stimulable=groups, interventions=activations).build().advance_to(30_000)
+    experiment = mock_experiment(
+        encoders={}, stimulable=groups, interventions=activations, **{"model.refractory": "0ms"}
+    )
+    spikes = experiment.build().advance_to(30_000)
     assert np.bincount(spikes.neurons)[:3] / 3 == pytest.approx([200, 200, 100], rel=0.15)
 
 

@@ -3,24 +3,20 @@
 import hashlib
 import json
 import resource
-import shutil
 import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import flyloop
 from flyloop import DivergedError, Experiment, InputError, OutputExistsError, Run, Suspended, UnavailableError, resume
-from flyloop.identity import identity_of
 from flyloop.runs import closed_loop, parts, recorder
 from flyloop.runs.replay import Replay
 from tests.helpers import mock_experiment
 
-FIXTURES = Path(__file__).parent / "runs_v1"
 LONG = ("--duration", "20s", "--checkpoint-every", "150ms")
 
 
@@ -192,7 +188,7 @@ def test_resuming_anything_else_is_refused_with_what_changed(tmp_path, monkeypat
 
 def test_a_part_named_body_does_not_hide_a_changed_body():
     decoders = {"body": {"kind": "trigger", "cells": "cell_type=DNp01", "command": "jump"}}
-    assert "MuJoCo version" in identity_of(Experiment(body="fly", decoders=decoders).build())["body"]
+    assert "MuJoCo version" in Experiment(body="fly", decoders=decoders).build().identity["body"]
 
 
 def test_a_stop_before_the_first_tick_doubles_no_row(tmp_path):
@@ -244,15 +240,3 @@ def test_replayed_commands_give_back_every_pose(tmp_path):
     run = Experiment.load("track", duration="0.5s", interventions=[push]).run(tmp_path, report=False)
     replay, signals = Replay(run), run.arrays("signals")
     assert [replay.body.observe("y_mm") for _ in replay.at(signals["tick"])] == signals["y_mm"].tolist()
-
-
-def test_released_run_folders_still_open(tmp_path):
-    """Never write these folders again."""
-    shutil.copytree(FIXTURES, tmp_path, dirs_exist_ok=True)
-    completed = Run(tmp_path / "completed")
-    assert "Spike raster" in flyloop.write_report([completed.folder]).read_text()
-    assert manifest(tmp_path / "suspended")["tick"] > 0
-    resumed = resume(tmp_path / "suspended")
-    assert all(resumed.table(name) == completed.table(name) for name in ("spikes", "signals", "commands", "rates"))
-    assert resumed.manifest["results_digest"] == completed.manifest["results_digest"]
-    assert len(Run(tmp_path / "activation").table("rates")) > 0

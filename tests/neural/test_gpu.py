@@ -178,7 +178,9 @@ def test_ptx_neither_fuses_nor_flushes_nor_has_float_atomics(compile_ptx, monkey
     monkeypatch.setattr(device.cuda, "device_array", lambda shape, dtype: np.zeros(shape, dtype).view(HostArray))
     monkeypatch.setattr(type(device.mark), "__getitem__", compile_launch)
     constants = case.model.constants(case.graph)
-    network = device.Network(case.graph, case.model, case.model.plan(case.graph, constants))
+    network = device.Network(
+        case.graph, case.model, case.model.plan(case.graph, constants), case.model.initial_state(case.graph, constants)
+    )
     trials = device.Device(network, case.driven, 1)
     trials.load(0, case.model.initial_state(case.graph, constants), case.model.variables, np.zeros(200, int), Events())
     trials.set_inputs([random_inputs(np.random.default_rng(0), case.driven, 0, 1, 3)])

@@ -1,0 +1,113 @@
+"""A sweep's jobs. Each is named after all that its result depends on, so a finished one is reused only if it holds."""
+
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from ..assembly import Assembly
+from ..connectomes.selection import Selection
+from ..errors import InputError, abridged, blame
+from ..experiment import Experiment
+from ..fields import Seed, structure
+from ..identity import INCIDENTAL, dependencies, fingerprint, provenance_of
+from ..settings import changes
+from ..study import Study
+from ..user_code import UNSTEADY
+from .durable import resume, run
+from .folder import MANIFEST
+from .grid import Point, study_at
+
+_code_checked_here: set[str] = set()  # a process loads code once, so one look is enough
+
+
+@attrs.frozen
+class SweepJob:
+    """One run of a sweep. It travels to a worker, which makes its study from the sweep's."""
+
+    folder: Path
+    point: Point
+    base: Study
+    silence: list[Selection]
+    inputs: dict[str, Any]  # what its name stands for, apart from its settings
+
+    @property
+    def study(self) -> Study:
+        return study_at(self.point, self.base, self.silence)
+
+    def run(self) -> None:
+        study = self.study
+        options: dict[str, Any] = {"report": False, "before_start": lambda: self._require_same_inputs(study)}
+        if (self.folder / MANIFEST).exists():
+            resume(self.folder, study=study, **options)
+        else:
+            run(study, self.folder, **options)
+
+    def _require_same_inputs(self, study: Study) -> None:
+        current = _inputs(study, dependencies(study), {})
+        # A script's or a notebook's own code has come along with the job.
+        code = {name: digest for name, digest in self.inputs["code"].items() if not name.startswith("__main__.")}
+        code = {name: digest for name, digest in code.items() if not digest.endswith(UNSTEADY)}
+        if fingerprint(code) not in _code_checked_here:
+            if differing := [name for name in code if current["code"].get(name) != code[name]]:
+                raise InputError(
+                    f"{abridged(differing, 4)} is not what this worker has imported from its file. "
+                    "If that was edited, reload it or restart Python, and start the sweep again."
+                )
+            _code_checked_here.add(fingerprint(code))
+        if found := list(changes(self.inputs | {"code": None}, current | {"code": None})):
+            raise InputError(f"a file has changed since the sweep began ({abridged(found, 2)}). Start it again.")
+
+
+def plan_jobs(study: Study, points: Iterable[Point], silence: list[Selection], folder: Path) -> list[SweepJob]:
+    """A job for each point of a grid. Wrong values show here.
+
+    Args:
+        study: What the points change.
+        points: Points that come to the same settings share a job's folder.
+        silence: Cells to silence in every job.
+        folder: Where the jobs' folders go.
+    """
+    conditions: dict[str, tuple[str, dict[str, Any]]] = {}
+    provenances: dict[str, Any] = {}
+    jobs = []
+    for point in points:
+        condition = json.dumps({key: value for key, value in point.items() if key != "seed"}, sort_keys=True)
+        with blame(", ".join(f"{key}={value}" for key, value in point.items())):
+            seed = structure(point.get("seed", study.seed), Seed)
+            if condition not in conditions:
+                varied = study_at(point, study, silence)
+                described = dependencies(varied, without=("seed",))
+                inputs = _inputs(varied, described, provenances)
+                # Whoever varies the backend wants to see each of them run.
+                compared = {key: value for key, value in point.items() if key.partition(".")[0] in INCIDENTAL}
+                conditions[condition] = fingerprint([described["experiment"], inputs, compared]), inputs
+        name, inputs = conditions[condition]
+        jobs.append(SweepJob(folder / fingerprint([name, seed]), point, study, silence, inputs))
+    return jobs
+
+
+def _inputs(study: Study, described: dict[str, Any], provenances: dict[str, Any]) -> dict[str, Any]:
+    """What a study takes from outside its settings. `provenances` remembers those of parts that were built before."""
+    graph = study.unedited_graph
+    inputs = {
+        "graph": graph.digest,
+        "annotations": graph.annotations_digest,
+        "model": study.model.semantics,
+        "semantics": described["semantics"],
+        "code": described["code"],
+        "files": described["files"],
+    }
+    if not isinstance(study, Experiment):
+        return inputs
+    parts = [described["experiment"][key] for key in ("edits", "body", "encoders", "decoders")]
+    key = json.dumps([parts, inputs["graph"], inputs["annotations"]])
+    if key not in provenances:
+        provenances[key] = {}
+        with suppress(Exception):  # its own job says what is wrong with a part, and the other jobs go on
+            plain = study.with_settings({"seed": 0, "control": None})
+            provenances[key] = provenance_of(Assembly(plain, study.cells_graph).parts)
+    return inputs | provenances[key]

@@ -1,0 +1,80 @@
+"""Parts that the audit adds to an experiment, to disturb it at a known moment."""
+
+from typing import Any
+
+import numpy as np
+
+from ..clock import LAST_TICK, Duration
+from ..connectomes.selection import Selection
+from ..events import Events
+from ..fields import description
+from ..ports import Body, BodySpec, Context, Encoder, EncoderSpec, Observe, Signal
+
+CLOCK = "audit clock"
+
+
+@description
+class WithClock(BodySpec):
+    """A body with one more signal: how far it has run. An encoder thus knows which moment it is looking at."""
+
+    body: BodySpec
+
+    def build(self, seed: int) -> Any:
+        return _ClockedBody(self.body.build(seed), self.period)
+
+
+class _ClockedBody:
+    def __init__(self, body: Body, period: int):
+        self.signals = {**body.signals, CLOCK: Signal()}
+        self._body = body
+        self._period = period
+        self._tick = 0
+
+    def observe(self, signal: str) -> Any:
+        return float(self._tick) if signal == CLOCK else self._body.observe(signal)
+
+    def advance(self, commands: np.ndarray, periods: int) -> None:
+        self._body.advance(commands, periods)
+        self._tick += periods * self._period
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._body, name)
+
+
+@description
+class Startled(EncoderSpec):
+    """An encoder that gives its cells input of one `amount` on every tick, once it sees the clock at `at` or later.
+
+    Until then it is `encoder`, or silent if it has only `cells`.
+    """
+
+    input_kinds = ("kick", "request", "current")
+
+    encoder: EncoderSpec | None = None
+    cells: Selection | None = None
+    at: Duration
+    amount: float
+
+    def build(self, context: Context) -> Any:
+        if self.encoder:
+            calm = self.encoder.build(context)
+            return _Startling(self, calm, np.asarray(calm.targets))
+        return _Startling(self, None, context.select(self.cells or ()))
+
+
+class _Startling:
+    def __init__(self, spec: Startled, calm: Encoder | None, targets: np.ndarray):
+        self.targets = targets
+        self.least_latency = LAST_TICK  # from what it saw to the input that it was asked for
+        self._spec = spec
+        self._calm = calm
+
+    def encode(self, observe: Observe, start: int, stop: int) -> Events:
+        seen_at = int(observe(CLOCK))
+        self.least_latency = min(self.least_latency, start - seen_at)
+        usual = self._calm.encode(observe, start, stop) if self._calm else Events()
+        if seen_at < self._spec.at or not self._spec.amount:
+            return usual
+        ticks = np.arange(start, stop).repeat(len(self.targets))
+        added = Events(ticks, np.tile(self.targets, stop - start), np.full(len(ticks), self._spec.amount))
+        return Events.join([usual, added])
