@@ -67,6 +67,11 @@ def test_activate_and_sweep(cli, tmp_path):
     assert "8 of 8 jobs completed" in printed
 
 
+@pytest.mark.parametrize("command", ["", "run", "sweep"])
+def test_help(cli, command):
+    assert "Usage:" in cli(*command.split(), "--help")
+
+
 def test_verify_and_datasets(cli):
     assert json.loads(cli("verify", "--backend", "reference").splitlines()[-1])["passed"]
     assert "malecns-1.0" in cli("datasets", "list")

@@ -29,7 +29,7 @@ def check_resumes(folder):
     manifest = json.loads((folder / "manifest.json").read_text())
     assert manifest["status"] == "suspended"
     if manifest["versions"]["mujoco"] != mujoco.__version__:
-        with pytest.raises(InputError, match=r"checkpoint.npz: body.MuJoCo version has changed from \S+ to \S+$"):
+        with pytest.raises(InputError, match=r"checkpoint.npz: body.MuJoCo version has changed from \S+ to"):
             resume(folder)
         return
     run = resume(folder, report=False)

@@ -1,0 +1,1 @@
+"""Timings of flyloop and its peers. Each file runs as a script."""
