@@ -16,6 +16,7 @@ test-slow: .venv/.dev
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy flyloop neural bodies encoders decoders
 
 .venv/.run: pyproject.toml constraints.txt

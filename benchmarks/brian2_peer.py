@@ -45,7 +45,9 @@ def network(job, *, requests=False, mute=()):
 
 def add_kicks(net, cells, job):
     driven = job["driven"]
-    source = b2.SpikeGeneratorGroup(len(driven), np.searchsorted(driven, job["neurons"]), job["ticks"] * 0.1 * ms)
+    source = b2.SpikeGeneratorGroup(
+        len(driven), np.searchsorted(driven, job["neurons"]), job["ticks"] * b2.defaultclock.dt
+    )
     connect_kicks(net, source, cells, driven)
 
 
@@ -77,12 +79,13 @@ def add_apl(net, cells, job):
 def exact(job):
     """The NumPy target, whose bits flyloop gives."""
     b2.prefs.codegen.target = "numpy"
+    b2.defaultclock.dt = float(job["tick_ms"]) * ms
     with_apl = "apl_cells" in job
     net, cells, monitor = network(job, requests=with_apl, mute=job.get("apl_cells", ()))
     (add_apl if with_apl else add_kicks)(net, cells, job)
-    net.run(job["steps"] * 0.1 * ms)
+    net.run(job["steps"] * b2.defaultclock.dt)
     return {
-        "ticks": np.rint(monitor.t / (0.1 * ms)).astype(int),
+        "ticks": np.rint(monitor.t / b2.defaultclock.dt).astype(int),
         "neurons": monitor.i[:],
         "v": cells.v_[:],
         "g": cells.g_[:],

@@ -19,7 +19,7 @@ from pyarrow import parquet
 
 import flyloop
 from flyloop import Experiment
-from flyloop.experiment import CONTROLS
+from flyloop.loop.controls import CONTROLS
 
 LC10A = "cell_type=LC10a"
 SETTINGS = {

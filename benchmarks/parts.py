@@ -9,8 +9,8 @@ from common import generated, median_seconds
 from flyloop.bodies import Fly, GymnasiumBody, MockBody, MujocoBody
 
 from flyloop import Context, Cut, Events, Experiment, Scale, Shuffle, Subgraph, Threshold, load_connectome
-from flyloop.fields import structure
-from flyloop.ports import DecoderSpec, EncoderSpec
+from flyloop.base.conversion import structure
+from flyloop.ports.specs import DecoderSpec, EncoderSpec
 
 CHAIN_LINK = '<body pos="0 0 -0.1"><joint axis="0 1 0"/><geom size="0.02" contype="0"/>'
 

@@ -7,7 +7,7 @@ import attrs
 import mujoco
 import numpy as np
 
-from flyloop import TICK_S, Duration, InputError, NonNegative, Plugin, Positive, Seed, derive_seed, description
+from flyloop.ports import Duration, InputError, NonNegative, Plugin, Positive, Seed, derive_seed, description
 
 Point = tuple[float, float]
 Side = Literal["left", "right", "seed"]
@@ -36,13 +36,9 @@ class Motion:
 class Thing(Plugin):
     """A named thing that has a place gives the signals NAME_x_mm, _y_mm, _bearing_rad and _distance_mm."""
 
-    name: str = ""
+    group = "arena_objects"
 
-    @classmethod
-    def kinds(cls) -> dict[str, str]:
-        plain = {name.lower(): name for name in ("Pillar", "Wall", "Ball", "Target", "Looming", "Bumps", "Speaker")}
-        names = plain | {"taste": "TastePatch", "odour": "OdourSource"}
-        return {kind: f"{__name__}:{name}" for kind, name in names.items()}
+    name: str = ""
 
     def motion(self, seed: int) -> Motion | None:
         """Where it is. None for what has no one place."""
@@ -143,7 +139,7 @@ class Looming(Thing):
         bearing, elevation = math.radians(self.bearing_deg) * _sign(self.side, seed), math.radians(self.elevation_deg)
         away = np.array([math.cos(bearing), math.sin(bearing), math.tan(elevation)]) * math.cos(elevation)
         touching = np.array([1.07, 0, 1.05]) + away * (self.radius_mm + 0.35)
-        velocity, contact_s = away * self.radius_mm / (self.radius_over_speed_ms * 1e-3), self.contact_at * TICK_S
+        velocity, contact_s = away * self.radius_mm / (self.radius_over_speed_ms * 1e-3), self.contact_at.seconds
         if self.receding:
             return Motion(start=tuple(touching), velocity=tuple(velocity), follows=True)
         return Motion(
@@ -258,7 +254,7 @@ class Speaker(Thing):
         _add(body, type=_Geom.mjGEOM_SPHERE, size=(2, 0, 0), rgba=(0.2, 0.4, 0.9, 1), group=MARKS)
 
     def level_at(self, tick: int) -> float:
-        return self.amplitude if tick % (1 / (self.pulse_hz * TICK_S)) < self.pulse else 0.0
+        return self.amplitude if tick % (1 / (self.pulse_hz * self.clock.tick_s)) < self.pulse else 0.0
 
 
 @description

@@ -5,7 +5,7 @@ import hashlib
 import mujoco
 import numpy as np
 
-from flyloop import NameOrNumber, digest, unknown
+from flyloop.ports import NameOrNumber, digest, unknown
 
 _KINDS = {
     "body": (mujoco.mjtObj.mjOBJ_BODY, "nbody"),

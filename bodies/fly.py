@@ -6,16 +6,17 @@ import math
 import mujoco
 import numpy as np
 
-from flyloop import TICK_S, description
+from flyloop.ports import description
 
 from . import gait
 from .arena import Arena
+from .timestep import timestep_within
 from .walker import LEGS, Anatomy, Walker, WalkerSpec, dress
 
 _Geom, _Joint = mujoco.mjtGeom, mujoco.mjtJoint
 _MICROGRAM = 1e-6
 _TAN, _BROWN, _RED = (0.72, 0.5, 0.25, 1), (0.45, 0.3, 0.15, 1), (0.7, 0.12, 0.08, 1)
-_TIMESTEP_TICKS = 10
+_LONGEST_TIMESTEP_US = 1000
 
 
 @description
@@ -23,9 +24,9 @@ class Fly(WalkerSpec):
     """A six-legged fly whose gait, jump and proboscis are engineered controllers, not wiring."""
 
     def build(self, seed: int) -> Walker:
-        timestep_s = math.gcd(self.period, _TIMESTEP_TICKS) * TICK_S
+        timestep_s = timestep_within(self.period, _LONGEST_TIMESTEP_US)
         return Walker(
-            _anatomy(self.arena, timestep_s), self, seed, gait.control, gait.resting_gait(self.period * TICK_S)
+            _anatomy(self.arena, timestep_s), self, seed, gait.control, gait.resting_gait(self.period.seconds)
         )
 
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numba import njit
 
-from flyloop import cached_jit
+from flyloop.ports import cached_jit
 
 # The left legs, front to hind, in mm: hip x, y, z; femur, tibia and tarsus lengths; neutral foot x, y.
 # Dimensions follow NeuroMechFly (Lobato-Rios et al. 2022; Wang-Chen et al. 2024).

@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium.envs.registration import load_env_creator
 from gymnasium.spaces import Box, Discrete
 
-from flyloop import BodySpec, Duration, InputError, Signal, State, UnavailableError, description
+from flyloop.ports import BodySpec, Duration, InputError, Signal, State, UnavailableError, description, is_from_library
 
 
 @description
@@ -27,7 +27,8 @@ class GymnasiumBody(BodySpec):
             if module:
                 importlib.import_module(module)
             maker: Any = gymnasium.spec(name).entry_point
-            return [maker if callable(maker) else load_env_creator(maker)]
+            maker = maker if callable(maker) else load_env_creator(maker)
+            return [] if is_from_library(maker.__module__) else [maker]
         return []
 
     def build(self, seed: int) -> "Player":
@@ -88,6 +89,9 @@ class Player:
                     0.0,
                 )
             self._see(observation)
+
+    def close(self) -> None:
+        self.env.close()
 
     def get_state(self) -> State:
         raise UnavailableError("a Gymnasium environment has no standard way to save its state.")

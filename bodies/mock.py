@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from flyloop import TICK_S, BodySpec, DivergedError, InputError, NonNegative, Positive, Signal, State, description
+from flyloop.ports import BodySpec, DivergedError, InputError, NonNegative, Positive, Signal, State, description
 
 
 @description
@@ -36,7 +36,7 @@ class PointMass:
 
     def advance(self, commands: np.ndarray, periods: int) -> None:
         spec, force = self._spec, commands.item() + self._push
-        step_s = spec.period * TICK_S
+        step_s = spec.period.seconds
         for _ in range(periods):
             self.velocity += (
                 step_s * (force - spec.damping * self.velocity - spec.stiffness * self.position) / spec.mass

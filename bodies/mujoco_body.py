@@ -10,7 +10,7 @@ import attrs
 import mujoco
 import numpy as np
 
-from flyloop import (
+from flyloop.ports import (
     BodySpec,
     FlyloopError,
     InputError,
@@ -26,7 +26,7 @@ from flyloop import (
 
 from .elements import model_bytes, names_of, number_of, physical_digest, whole_digest
 from .physics import Physics
-from .timestep import fitted_period, timestep_ticks
+from .timestep import fitted_period, timestep_of
 
 _JOINT_SIZES = {"mjJNT_FREE": (7, 6), "mjJNT_BALL": (4, 3)}  # of position and velocity; others have one each
 _SLEEP = int(mujoco.mjtEnableBit.mjENBL_SLEEP)
@@ -63,7 +63,7 @@ class MujocoBody(BodySpec):
     def __attrs_post_init__(self) -> None:
         if isinstance(self.period, UsualPeriod):
             with suppress(FlyloopError):  # `build` says what is wrong with the file
-                period = fitted_period(timestep_ticks(self._compiled()), self.period.unfitted)
+                period = fitted_period(timestep_of(self._compiled()), self.period.unfitted, self.clock)
                 object.__setattr__(self, "period", self.period.fitted(period or self.period.unfitted))
 
     def _compiled(self) -> mujoco.MjModel:

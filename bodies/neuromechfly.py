@@ -8,15 +8,16 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from flyloop import TICK_S, cached_jit, description, needs_extra
+from flyloop.ports import cached_jit, description, needs_extra
 
 from . import gait
 from .arena import Arena
+from .timestep import timestep_within
 from .walker import Anatomy, Walker, WalkerSpec, dress
 
 _LEGS = ("lf", "lm", "lh", "rf", "rm", "rh")  # flygym's names for walker.LEGS
 _TRUNK = ("c_thorax", "c_head", "c_abdomen3", "c_abdomen6")
-_TIMESTEP_TICKS, _SAMPLES = 5, 256
+_LONGEST_TIMESTEP_US, _SAMPLES = 500, 256
 _TARSUS_BEND_RAD = math.radians(-5)
 _ADHESION_UN, _JUMP_THRUST_UN = 40.0, 25.0
 _LATE_GRIP = 1 / 8  # of a cycle: a foot sticks this long after it lands, as in flygym's own controller
@@ -28,9 +29,9 @@ class NeuroMechFly(WalkerSpec):
     """NeuroMechFly, stepping through its recorded steps under an engineered tripod controller."""
 
     def build(self, seed: int) -> Walker:
-        anatomy, steps, swing = _load(self.arena, math.gcd(self.period, _TIMESTEP_TICKS) * TICK_S)
+        anatomy, steps, swing = _load(self.arena, timestep_within(self.period, _LONGEST_TIMESTEP_US))
         return StickyWalker(
-            anatomy, self, seed, functools.partial(_control, steps, swing), gait.resting_gait(self.period * TICK_S)
+            anatomy, self, seed, functools.partial(_control, steps, swing), gait.resting_gait(self.period.seconds)
         )
 
 

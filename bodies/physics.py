@@ -8,7 +8,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from flyloop import DivergedError, InputError, NameOrNumber, Signal, State
+from flyloop.ports import DivergedError, Duration, InputError, NameOrNumber, Signal, State
 
 from .elements import names_of, number_of
 from .timestep import steps_per_period
@@ -19,16 +19,22 @@ _ALL_STATE = mujoco.mjtState.mjSTATE_INTEGRATION  # with the solver's warm start
 class Physics:
     """The running part of a MuJoCo body. Subclasses add commands, signals and `advance`."""
 
-    def __init__(self, model: mujoco.MjModel, period: int):
+    def __init__(self, model: mujoco.MjModel, period: Duration):
         self.model, self.data = model, mujoco.MjData(model)
         self.signals: dict[str, Signal] = {}
         self.tick, self._period, self._steps = 0, int(period), steps_per_period(model, period)
+        self._tick_s = period.clock.tick_s
         self._readers: dict[str, Callable[[], Any]] = {}
         self._solved_at: int | None = None
         self._warnings = self.data.warning.number
         self._no_warnings = bytes(self._warnings.nbytes)
         if mujoco.get_mju_user_warning() is None:  # else MuJoCo writes a log into the working directory
             mujoco.set_mju_user_warning(_ignore)
+
+    @property
+    def time_s(self) -> float:
+        """How long it has run."""
+        return self.tick * self._tick_s
 
     def add_signal(self, name: str, read: Callable[[], Any], signal: Signal | None = None) -> None:
         self.signals[name], self._readers[name] = signal or Signal(), read

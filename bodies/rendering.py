@@ -8,20 +8,31 @@ import time
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import mujoco
 import numpy as np
 
-from flyloop import TICK_S, UnavailableError
-
-if TYPE_CHECKING:
-    from .physics import Physics
-
-_renderers: "weakref.WeakKeyDictionary[Physics, mujoco.Renderer]" = weakref.WeakKeyDictionary()
+from flyloop.ports import UnavailableError
 
 
-def picture(body: "Physics") -> np.ndarray:
+class Shown(Protocol):
+    """What is needed to draw a MuJoCo body. `Physics` documents each of these."""
+
+    model: mujoco.MjModel
+
+    @property
+    def time_s(self) -> float: ...
+
+    def solved(self) -> mujoco.MjData: ...
+
+    def camera(self) -> mujoco.MjvCamera: ...
+
+
+_renderers: "weakref.WeakKeyDictionary[Shown, mujoco.Renderer]" = weakref.WeakKeyDictionary()
+
+
+def picture(body: Shown) -> np.ndarray:
     if body not in _renderers:
         size = body.model.vis.global_
         try:
@@ -40,7 +51,7 @@ def picture(body: "Physics") -> np.ndarray:
 
 
 @contextmanager
-def live_view(body: "Physics") -> Iterator[Callable[[], None]]:
+def live_view(body: Shown) -> Iterator[Callable[[], None]]:
     """The viewer gets copies, so nothing done in its window reaches the run. It holds the run to real time."""
     if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
         raise UnavailableError("there is no screen to watch on. `flyloop report --video` needs none.")
@@ -54,11 +65,11 @@ def live_view(body: "Physics") -> Iterator[Callable[[], None]]:
         for thread in set(threading.enumerate()) - earlier:  # Python hangs at exit if it is still drawing
             closing.callback(thread.join, 10)
         closing.enter_context(window)
-        first, began_s = body.camera(), time.perf_counter() - body.tick * TICK_S
+        first, began_s = body.camera(), time.perf_counter() - body.time_s
         window.cam.distance, window.cam.azimuth, window.cam.elevation = first.distance, first.azimuth, first.elevation
 
         def show() -> None:
-            early_s = began_s + body.tick * TICK_S - time.perf_counter()
+            early_s = began_s + body.time_s - time.perf_counter()
             if window.is_running():
                 with window.lock():
                     mujoco.mj_copyData(data, model, body.solved())

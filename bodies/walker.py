@@ -9,7 +9,7 @@ import attrs
 import mujoco
 import numpy as np
 
-from flyloop import TICK_S, BodySpec, Signal, State, cached_jit, description
+from flyloop.ports import BodySpec, Signal, State, cached_jit, description
 
 from .arena import FLY, Arena, OdourSource, Speaker, TastePatch
 from .eyes import Eye, ray_angles
@@ -84,7 +84,7 @@ class Walker(Physics):
                 assist_jump(self.gait, self._anatomy.jump_thrust_un, self._qpos, self.data.qvel, self.data.qfrc_applied)
             self.step()
             if not self._is_still:
-                _move(self._motions, self.tick * TICK_S, self._qpos, self._places)
+                _move(self._motions, self.time_s, self._qpos, self._places)
 
     def get_state(self) -> State:
         return super().get_state() | {"gait": self.gait.copy()}

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from flyloop import (
-    TICK_S,
+from flyloop.ports import (
     Context,
     DecoderSpec,
+    Duration,
     Events,
     InputError,
     Positive,
@@ -42,10 +42,10 @@ class Filter:
         self.levels = state["levels"].tolist()
 
 
-def low_pass(period: int, tau_ms: float) -> tuple[float, float]:
+def low_pass(period: Duration, tau_ms: float) -> tuple[float, float]:
     """The share of a rate that outlasts a period, and the Hz that one spike adds."""
-    keep = math.exp(-period * TICK_S / (tau_ms * 1e-3))
-    return keep, (1 - keep) / (period * TICK_S)
+    keep = math.exp(-period.seconds / (tau_ms * 1e-3))
+    return keep, (1 - keep) / period.seconds
 
 
 @description

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from flyloop import ID_COLUMNS, Connectome, InputError, Table, blame, read_table
+from flyloop.ports import ID_COLUMNS, Connectome, InputError, Table, blame, read_table
 
 
 def read_links(path: Path, columns: Mapping[str, Sequence[str]], optional: Sequence[str] = ()) -> Table:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from flyloop import Context, DecoderSpec, Events, NonNegative, Positive, Selection, description
+from flyloop.ports import Context, DecoderSpec, Events, NonNegative, Positive, Selection, description
 
 from .linear import Filter, low_pass
 

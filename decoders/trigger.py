@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from flyloop import Context, DecoderSpec, Duration, Events, Selection, State, description
+from flyloop.ports import Context, DecoderSpec, Duration, Events, Selection, State, description
 
 
 @description

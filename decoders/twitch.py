@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from flyloop import TICK_S, Context, DecoderSpec, Events, Positive, State, Table, description, digest, unknown
+from flyloop.ports import Context, DecoderSpec, Events, Positive, State, Table, description, digest, unknown
 
 from .links import read_links, summed
 
@@ -47,7 +47,7 @@ class Twitches:
         self._place_of = np.full(context.graph.n_neurons, -1)
         self._place_of[self.sources] = np.arange(len(self.sources))
         self.provenance = {"motor map": digest({"gains": self._gains, "actuators": actuators})}
-        self._tau_ticks, self._latency = spec.tau_ms * 1e-3 / TICK_S, spec.latency
+        self._tau_ticks, self._latency = spec.tau_ms * 1e-3 / spec.clock.tick_s, spec.latency
         self._step = spec.period / self._tau_ticks
         self._keep, (self._rising, self._force) = np.exp(-self._step), np.zeros((2, len(actuators)))
 

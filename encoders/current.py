@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from flyloop import Context, EncoderSpec, Events, Observe, Selection, Stateless, description, require_few_events
+from flyloop.ports import Context, EncoderSpec, Events, Observe, Selection, Stateless, description, require_few_events
 
 from .rate import cells_for, finite
 

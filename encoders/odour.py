@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from flyloop import (
+from flyloop.ports import (
     DOOR,
     Context,
     EncoderSpec,

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from flyloop import (
+from flyloop.ports import (
     Context,
     DivergedError,
     EncoderSpec,

@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from flyloop import (
-    TICK_S,
+from flyloop.ports import (
     Context,
     Duration,
     EncoderSpec,
@@ -96,7 +95,7 @@ class LoomingRates(BothSides):
 
     def __init__(self, spec: LoomingEncoder, context: Context):
         super().__init__(spec, context)
-        self._spec, self._period_s = spec, spec.period * TICK_S
+        self._spec, self._period_s = spec, spec.period.seconds
         self._share = 1 - math.exp(-self._period_s / (spec.tau_ms * 1e-3))
         azimuth, elevation = np.concatenate(self.angles_rad).T
         self._rays = np.column_stack(

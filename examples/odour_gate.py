@@ -9,7 +9,7 @@ from flyloop.encoders import odour_responses
 from flyloop.neural import CpuRuntime, ShiuAPL
 
 from flyloop import PoissonSource, load_connectome
-from flyloop.odour_gate import odour_gate
+from flyloop.analysis.odour_gate import odour_gate
 
 ODOURS = ["ethyl acetate", "isopentyl acetate", "2-heptanone", "1-hexanol", "benzaldehyde", "methyl salicylate"]
 PANEL = [*ODOURS, "ethyl butyrate", "pentyl acetate", "1-octen-3-ol", "3-octanol", "geranyl acetate", "E2-hexenal"]

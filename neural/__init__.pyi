@@ -1,5 +1,8 @@
 from .arithmetic import mul as mul
 from .arithmetic import where as where
+from .backends import CpuBackend as CpuBackend
+from .backends import GpuBackend as GpuBackend
+from .backends import ReferenceBackend as ReferenceBackend
 from .cpu.runtime import CpuRuntime as CpuRuntime
 from .gpu.runtime import GpuRuntime as GpuRuntime
 from .model import Model as Model
@@ -12,7 +15,8 @@ from .models.ordered_lif import OrderedLIF as OrderedLIF
 from .models.resonate_and_fire import ResonateAndFire as ResonateAndFire
 from .models.shiu_apl import ShiuAPL as ShiuAPL
 from .models.shiu_lif import ShiuLIF as ShiuLIF
-from .reference import Reference as Reference
 from .reference import ReferenceRuntime as ReferenceRuntime
+from .references.base import Reference as Reference
+from .references.base import Tick as Tick
 from .runtime import Runtime as Runtime
 from .runtime import Trace as Trace

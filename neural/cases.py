@@ -6,15 +6,13 @@ from typing import Any
 import attrs
 import numpy as np
 
-from flyloop import Connectome, Events, derive_seed, digest
-
-from .model import Model
+from flyloop.ports import Connectome, Events, derive_seed, digest
 
 
 @attrs.frozen(kw_only=True)
 class Case:
     name: str
-    model: Model
+    model: Any
     graph: Connectome
     driven: np.ndarray
     inputs: Events
@@ -33,7 +31,7 @@ class Case:
 
 
 def random_case(
-    name: str, model: Model, *, seed: int, ticks: int = 1200, input_ticks: int = 1200, sha256: str | None = None
+    name: str, model: Any, *, seed: int, ticks: int = 1200, input_ticks: int = 1200, sha256: str | None = None
 ) -> Case:
     """A network of 200 cells, the first 30 driven."""
     # NumPy promises the same raw bits for ever, but not the same distributions.

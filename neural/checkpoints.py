@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from flyloop import LAST_TICK, InputError, State, abridged, changes, unnested
+from flyloop.ports import LAST_TICK, InputError, State, abridged, changes, unnested
 
 from .model import Model
 

@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from flyloop import DivergedError, Events, InputError, is_built_in
+from flyloop.ports import DivergedError, Events, InputError, is_built_in
 
 from .cases import Case, random_case
 from .model import Model
@@ -43,6 +43,7 @@ def _case_for(runtime: Runtime) -> Case:
     case = random_case("first use", model, seed=0, ticks=ticks, input_ticks=ticks)
     try:
         ReferenceRuntime(case.graph, model)
+        model.plan(case.graph, model.constants(case.graph))
     except Exception:  # it names cells, or has an array with a value for each: it only fits its own graph
         cells = runtime.driven if len(runtime.driven) else np.arange(runtime.graph.n_neurons)
         inputs = Events(case.inputs.ticks, cells[case.inputs.neurons % len(cells)], case.inputs.amounts)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from flyloop import Events, InputError, cached_jit
+from flyloop.ports import Events, InputError, cached_jit
 
 MAX_AMOUNT = 1e6
 _LARGEST = float(np.finfo(np.float64).max)

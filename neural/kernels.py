@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import types
 
-from flyloop import InputError, State, code_digests, is_built_in
+from flyloop.ports import InputError, State, code_digests, is_built_in
 
 from .model import Model, Plan
 

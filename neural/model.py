@@ -2,19 +2,28 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import attrs
 import numpy as np
 
-from flyloop import Connectome, Duration, InputError, ModelSpec, State, description
+from flyloop.ports import (
+    DEFAULT_CLOCK,
+    Connectome,
+    Duration,
+    InputError,
+    ModelSpec,
+    State,
+    blame,
+    description,
+    is_built_in,
+)
 
-if TYPE_CHECKING:
-    from .cases import Case
-    from .reference import Reference
+from .cases import Case, random_case
+from .references.base import Reference
 
-TICK_MS = 0.1
-USUAL_DELAY, MAX_DELAY = Duration("1.8ms"), Duration("1s")
+MAX_DELAY = "1s"
+USUAL_DELAY = Duration("1.8ms")
 USUAL_REFRACTORY = Duration("2.2ms")
 
 
@@ -71,7 +80,7 @@ class Model(ModelSpec):
     """A neuron model's parameters. Subclasses add theirs, and the four methods that raise here."""
 
     variables: ClassVar[tuple[str, ...]] = ("v", "g")  # the state that every cell has
-    driven_cells_rest: ClassVar[bool] = True  # whether driven cells have a refractory time
+    follows_tick: ClassVar[bool] = False  # whether its constants are worked out from `self.clock`
     may_diverge: ClassVar[bool] = False
 
     @property
@@ -85,14 +94,17 @@ class Model(ModelSpec):
     def _ticks_of(self, field: str, default: Duration) -> int:
         value = getattr(self, field, default)
         if isinstance(value, Duration | str):
-            return int(value if isinstance(value, Duration) else Duration(value))
+            with blame(field):
+                return self.clock.ticks(value)
         raise InputError(f'{field}: {value!r} has no unit. Declare it as {field}: Duration = Duration("{default}").')
 
     def __attrs_post_init__(self) -> None:
         if self.refractory_ticks < 0:
             raise InputError("refractory: must not be negative.")
-        if not 1 <= self.delay_ticks <= MAX_DELAY:
-            raise InputError(f"delay: must be from one tick, 0.1ms, to {MAX_DELAY}.")
+        if not 1 <= self.delay_ticks <= self.clock.at_least(MAX_DELAY):
+            raise InputError(f"delay: must be from one tick to {MAX_DELAY}.")
+        if not self.follows_tick and self.clock != DEFAULT_CLOCK:
+            raise InputError(f"{self.semantics} is defined only for a tick of {DEFAULT_CLOCK}, not {self.clock}.")
 
     def constants(self, graph: Connectome) -> State:
         """All that the arithmetic takes from the parameters, rounded once. Checkpoints keep it."""
@@ -105,14 +117,26 @@ class Model(ModelSpec):
     def plan(self, graph: Connectome, constants: State) -> Plan:
         raise NotImplementedError
 
-    def reference(self) -> "type[Reference]":
+    def reference(self) -> type[Reference]:
         raise NotImplementedError
 
-    @classmethod
-    def cases(cls) -> Iterator["Case"]:
-        """What `flyloop verify` runs."""
-        from .cases import random_case
+    def misrun_by_0_1_0(self, graph: Connectome) -> str | None:
+        if is_built_in(type(self)):
+            return None
+        constants = self.constants(graph)
+        plan = self.plan(graph, constants)
+        state = self.initial_state(graph, constants)
+        in_plan = {} if plan.cell is plan.cell_class else plan.cell._asdict()
+        if any(in_plan.get(name) is not None and np.any(in_plan[name] != state[name]) for name in self.variables):
+            return "ignored the model's initial_state"
+        phases = [name for name in ("hold", "kick", "before_tick", "after_tick") if hasattr(plan.kernel, name)]
+        if any(name not in vars(type(plan.kernel)) for name in phases):
+            return "ignored the methods that the model's kernel inherits"
+        return None
 
+    @classmethod
+    def cases(cls) -> Iterator[Case]:
+        """What `flyloop verify` runs."""
         yield random_case("random network", cls(), seed=0)
 
 

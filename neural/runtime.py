@@ -1,32 +1,38 @@
 """What every runtime shares: the clock and the horizon, input, silencing, traces and checkpoints."""
 
 import json
+from collections import ChainMap
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from flyloop import (
-    LAST_TICK,
+from flyloop.ports import (
+    DEFAULT_CLOCK,
+    Clock,
     Connectome,
     DivergedError,
     Events,
     InputError,
+    Settings,
     State,
+    TimeLike,
     UnavailableError,
     as_cells,
-    as_tick,
     blame,
+    check_advance,
     check_checksum,
+    check_horizon,
     check_layout,
     check_schema,
     code_and_files,
     digest,
     nested,
     read_archive,
+    retimed,
     sealed,
     settings_of,
     unknown,
@@ -85,11 +91,23 @@ class Runtime:
         model: The neuron model, with its parameters.
         driven: The indices of cells that take input, and that in some models have no refractory time.
         stimulable: The indices of further cells that take input, and are otherwise like all others.
+        tick: The time step, such as `"0.05ms"`. By default that of the model's experiment, or else 0.1 ms.
     """
 
-    def __init__(self, graph: Connectome, model: Model, *, driven: ArrayLike = (), stimulable: ArrayLike = ()):
+    def __init__(
+        self,
+        graph: Connectome,
+        model: Model,
+        *,
+        driven: ArrayLike = (),
+        stimulable: ArrayLike = (),
+        tick: str | Clock | None = None,
+    ):
         if not isinstance(graph, Connectome) or not isinstance(model, Model):
             raise InputError("a runtime takes a Connectome and a model, such as ShiuLIF().")
+        self.clock = Clock.of(tick or model.clock)
+        with blame("model"):
+            model = retimed(model, self.clock)
         self.graph, self.model = graph, model
         self.driven = as_cells(driven, graph.n_neurons, "driven")
         self.tick = self.horizon = 0
@@ -100,9 +118,12 @@ class Runtime:
         self._takes_input[self.stimulable] = True
         self._pending = Events([], [], [])  # by (tick, neuron); may begin with events that are past
         self._traces: list[Trace] = []
-        self._settings = settings_of(model)
+        parameters = settings_of(model)
+        defaults = ChainMap({"tick": str(DEFAULT_CLOCK)}, parameters.defaults)
+        self._settings = Settings(parameters | {"tick": str(self.clock)}, defaults)
         self._parameters = json.dumps(self._settings, sort_keys=True)
         self._is_whole = True
+        self._is_closed = False
         # What was worked out for a model is used again only while its code and files are the same.
         self.model_key = type(model), self._parameters, json.dumps(code_and_files(model), sort_keys=True)
         self._constants, self._initial = prepared(graph, self.model_key, self._start)
@@ -111,30 +132,29 @@ class Runtime:
     def _start(self) -> tuple[State, State]:
         with blame("model"):
             constants = self.model.constants(self.graph)
-        return constants, self.model.initial_state(self.graph, constants)
+        state = self.model.initial_state(self.graph, constants)
+        # Whole numbers, as from np.zeros(n, int), would round every later value.
+        floats = {
+            name: np.asarray(state[name], np.result_type(state[name], np.float32)) for name in self.model.variables
+        }
+        return constants, state | floats
 
     def _begin(self) -> None:
         self._load(self._initial, np.zeros(self.graph.n_neurons, np.int64), Events())
 
-    def schedule_inputs(self, events: Events, until: int) -> None:
+    def schedule_inputs(self, events: Events, until: TimeLike) -> None:
         """Replace all input from `tick` on by `events`, and set the horizon to `until`."""
-        until = as_tick(until)
-        if not self.tick <= until <= LAST_TICK:
-            raise InputError(f"until must be from the current tick, {self.tick}, to {LAST_TICK}; not {until}.")
+        until = self.clock.ticks(until)
+        check_horizon(until, now=self.tick)
         signed = self.model.input_kind == "current"
         self._pending = admitted(events, self.tick, until, self._takes_input, signed=signed)
         self.horizon = until
 
-    def advance_to(self, tick: int) -> Events:
+    def advance_to(self, tick: TimeLike) -> Events:
         """Run [self.tick, tick) and return its spikes by (tick, neuron)."""
-        tick = as_tick(tick)
+        tick = self.clock.ticks(tick)
         self._require_whole()
-        if tick < self.tick:
-            raise InputError(f"cannot go back to tick {tick} from {self.tick}. Restore a checkpoint instead.")
-        if tick > self.horizon:
-            raise InputError(
-                f"tick {tick} is past the horizon, {self.horizon}. Call schedule_inputs with a later until."
-            )
+        check_advance(tick, now=self.tick, horizon=self.horizon)
         if self.model.may_diverge:
             return self._advance_or_undo(tick)
         return self._advance(tick)
@@ -148,8 +168,24 @@ class Runtime:
         self._is_whole = True
         return parts[0] if len(parts) == 1 else Events.join(parts)
 
+    def close(self) -> None:
+        """Free its threads and memory now, and not only when nothing refers to it any more."""
+        self._is_closed = True
+        self._is_whole = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _require_open(self) -> None:
+        if self._is_closed:
+            raise UnavailableError("the runtime has been closed. Make a new one.")
+
     def _require_whole(self) -> None:
         if not self._is_whole:
+            self._require_open()
             raise UnavailableError("an earlier call broke off midway. Restore a checkpoint, or make a new runtime.")
 
     def _advance_or_undo(self, tick: int) -> Events:
@@ -169,13 +205,14 @@ class Runtime:
         self._is_silenced[:] = False
         self._is_silenced[cells] = True
 
-    def trace(self, variables: str | Sequence[str], cells: ArrayLike, period: int = 1) -> Trace:
+    def trace(self, variables: str | Sequence[str], cells: ArrayLike, period: TimeLike = 1) -> Trace:
         """From now on, sample `variables` of `cells` (ascending) at each multiple of `period` ticks."""
         variables = [variables] if isinstance(variables, str) else variables
         for variable in variables:
             if variable not in self.model.variables:
                 raise unknown("state variable", variable, self.model.variables)
-        if as_tick(period) < 1:
+        period = self.clock.ticks(period)
+        if period < 1:
             raise InputError(f"period must be one tick or more, not {period}.")
         self._traces.append(Trace(variables, as_cells(cells, self.graph.n_neurons, "cells"), period))
         return self._traces[-1]
@@ -232,6 +269,7 @@ class Runtime:
 
     def set_state(self, state: State) -> None:
         n = self.graph.n_neurons
+        self._require_open()
         check_schema(SCHEMA, state)
         own = self._fields(self._initial, np.zeros(n, np.int64), Events(), Events())
         check_identity(state, own, self._settings, driven_cells_differ=self._driven_cells_differ)

@@ -13,7 +13,7 @@ import pytest
 
 from examples import shiu_sugar
 from flyloop import Connectome, Experiment
-from flyloop.odour_gate import odour_gate
+from flyloop.analysis.odour_gate import odour_gate
 from flyloop.testing import audit_causality, check_body, check_decoder, check_encoder
 
 ROOT = Path(__file__).parent.parent

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from flyloop import TICK_S, BodySpec, DecoderSpec, EncoderSpec, Positive, Selection, Signal, Stateless, description
+from flyloop.ports import BodySpec, DecoderSpec, EncoderSpec, Positive, Selection, Signal, Stateless, description
 
 
 @description
@@ -18,7 +18,7 @@ class Crawler(BodySpec):
 class Crawling:
     def __init__(self, spec):
         self.commands, self.signals = {"speed_mm_s": 0.0}, {"temperature_c": Signal()}
-        self._period_s, self._temperature_c = spec.period * TICK_S, spec.start_c
+        self._period_s, self._temperature_c = spec.period.seconds, spec.start_c
 
     def observe(self, signal):
         return self._temperature_c

@@ -5,7 +5,8 @@ import sys
 
 import typer
 
-from ..errors import FlyloopError
+from flyloop.base.errors import FlyloopError
+
 from . import inspecting, running
 from .console import Command
 

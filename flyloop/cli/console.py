@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 from typer import Exit
 from typer.core import TyperCommand
 
-from ..errors import InputError
+from flyloop.base.errors import InputError
 
 if TYPE_CHECKING:
-    from ..runs.results import Run
+    from flyloop.runs.results import Run
 
 
 class Command(TyperCommand):
@@ -93,7 +93,7 @@ def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    from ..text import aligned, shown
+    from flyloop.base.text import aligned, shown
 
     print(aligned([header, *([shown(value) for value in row] for row in rows)]))
 
@@ -105,12 +105,11 @@ def print_notes(notes: Iterable[str]) -> None:
 
 
 def print_summary(run: "Run") -> None:
-    from ..clock import format_ticks
-    from ..reports.single import alerts
-    from ..text import aligned, shown
+    from flyloop.base.text import aligned, shown
+    from flyloop.reports.single import alerts
 
     manifest, graph, study = run.manifest, run.manifest["graph"], run.manifest["experiment"]
-    length = (f"{study['trials']} trials of " if "trials" in study else "") + format_ticks(manifest["tick"])
+    length = (f"{study['trials']} trials of " if "trials" in study else "") + run.clock.format(manifest["tick"])
     speed = f", at {manifest['times_real_time']:.3g}× real time" if "times_real_time" in manifest else ""
     control = f" ({study['control']})" if study.get("control") else ""
     print(

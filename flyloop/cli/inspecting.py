@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Context, Exit, Option, Typer
 
-from ..errors import unknown
+from flyloop.base.errors import unknown
+
 from .console import print_table, progress_bar
 
 
@@ -19,8 +20,8 @@ def report(
     speed: Annotated[float, Option(help="Of the video; under 1 is slow motion.")] = 1.0,
 ) -> None:
     """Rebuild the report of a run or a sweep, or lay several runs side by side."""
-    from ..reports.pages import write_report
-    from ..reports.video import write_video
+    from flyloop.reports.pages import write_report
+    from flyloop.reports.video import write_video
 
     print(f"Report: {write_report(folders, out)}")
     for folder in folders if video else ():
@@ -29,7 +30,7 @@ def report(
 
 def verify(backend: Annotated[str, Option(metavar="NAME")] = "cpu") -> None:
     """Check that a backend gives the reference's bits on this machine."""
-    from .. import verify as verifying
+    from flyloop.testing import verify as verifying
 
     with progress_bar("verify"):
         record = verifying.verify(backend)
@@ -43,7 +44,7 @@ datasets = Typer(help="List, fetch and show the public connectomes.", rich_marku
 
 
 def _datasets() -> dict[str, Any]:
-    from ..connectomes.datasets import DATASETS, DOOR
+    from flyloop.connectomes.io.datasets import DATASETS, DOOR
 
     return DATASETS | {DOOR.name: DOOR}
 
@@ -73,7 +74,7 @@ def fetch(name: str) -> None:
 @datasets.command()
 def show(name: Annotated[str, Argument(metavar="NAME|PATH")]) -> None:
     """Describe a dataset, a folder or an edge list. This downloads nothing."""
-    from ..connectomes.loading import load_connectome
+    from flyloop.connectomes.io.loading import load_connectome
 
     if dataset := _datasets().get(name):
         print(f"{dataset.title}\nLicence: {dataset.licence}\nCite: {dataset.citation}\nIts files, in {dataset.folder}:")

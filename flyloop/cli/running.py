@@ -5,7 +5,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from ..errors import FlyloopError, InputError, blame
+from flyloop.base.errors import FlyloopError, InputError, blame
+
 from .console import parse_pairs, parse_value, print_notes, print_summary, print_table, progress_bar
 
 Connectome = Annotated[str | None, Option(metavar="NAME|PATH", help="demo, a dataset, a folder or an edge list.")]
@@ -29,7 +30,7 @@ def _changes(settings: list[str] | None, **options: Any) -> dict[str, Any]:
 
 
 def _selections(texts: list[str] | None) -> list[Any]:
-    from ..connectomes.selection import Selection
+    from flyloop.connectomes.selection import Selection
 
     return [Selection.of(text) for text in texts or ()]
 
@@ -53,7 +54,7 @@ def run(
     schedule: Annotated[bool, Option("--schedule", help="Print the schedule, and run nothing.")] = False,
 ) -> None:
     """Run a closed loop."""
-    from ..experiment import Experiment
+    from flyloop.studies.experiment import Experiment
 
     changes = _changes(
         settings,
@@ -64,7 +65,7 @@ def run(
         control=control,
         checkpoint_every=checkpoint_every,
     )
-    study = Experiment.load(experiment).with_settings(changes).with_silenced(_selections(silence))
+    study = Experiment.load(experiment, **changes).with_silenced(_selections(silence))
     if schedule:
         with blame("body"):
             study.body.build(study.seed)  # which refuses a period that its physics cannot keep
@@ -77,7 +78,7 @@ def run(
 
 def resume(folder: Annotated[Path, Argument(metavar="DIR")]) -> None:
     """Go on with a run that was stopped or killed."""
-    from ..runs import durable
+    from flyloop.runs import durable
 
     with progress_bar(folder.name) as progress:
         result = durable.resume(folder, progress=progress)
@@ -112,7 +113,7 @@ def activate(
     out: Out = None,
 ) -> None:
     """Drive some cells, silence others, and read everybody's rate over many trials."""
-    from ..activation import Activation
+    from flyloop.studies.activation import Activation
 
     groups, rates = neurons or [], rate or [150.0]
     if not groups and (not study or rate or onset or offset or pulse):
@@ -178,9 +179,9 @@ def sweep(
     out: Annotated[Path | None, Option(metavar="DIR", help="Give the same one again to do what is missing.")] = None,
 ) -> None:
     """Run a grid of closed loops or activation studies, and gather them into one table."""
-    from ..measures import NO_SPIKE
-    from ..runs import sweep as sweeping
-    from ..runs.folder import default_path
+    from flyloop.runs import sweep as sweeping
+    from flyloop.runs.folder import default_path
+    from flyloop.studies.measures import NO_SPIKE
 
     changes = _changes(settings, connectome=connectome, duration=duration, backend=backend)
     grid = parse_pairs("--vary", vary, _parse_values)
@@ -231,7 +232,7 @@ def sweep(
 
 def _possible_controls(experiment: Any) -> list[str]:
     """The controls that the experiment allows. It says why it leaves out the others."""
-    from ..experiment import CONTROLS
+    from flyloop.loop.controls import CONTROLS
 
     experiment.with_settings({"control": None}).build()  # a fault of its own is no reason to leave out a control
     possible = []

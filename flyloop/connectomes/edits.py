@@ -1,26 +1,15 @@
 """Ways to make one graph from another. Each changes the graph's hash."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
-from ..errors import blame
-from ..fields import Count, NonNegative, Plugin, Seed, description
-from .graph import Connectome
+from flyloop.base.descriptions import Count, NonNegative, Seed, description
+from flyloop.base.errors import blame
+
+from .graph import Connectome, Edit
 from .selection import Selection
 from .signs import sign_rule, signs_of
-
-
-class Edit(Plugin):
-    keeps_cells: ClassVar[bool] = False  # whether it changes only edges
-
-    @classmethod
-    def kinds(cls) -> dict[str, str]:
-        names = ("Subgraph", "Threshold", "Shuffle", "Scale", "Cut", "Signs")
-        return {name.lower(): f"{__name__}:{name}" for name in names}
-
-    def apply(self, graph: Connectome) -> Connectome:
-        raise NotImplementedError
 
 
 @description
@@ -63,7 +52,8 @@ class Shuffle(Edit):
     seed: Seed = 0
 
     def apply(self, graph: Connectome) -> Connectome:
-        from ..poisson import derive_seed
+        from flyloop.base.poisson import derive_seed
+
         from .shuffling import shuffled
 
         targets, order = shuffled(graph.offsets, graph.sources(), graph.targets, derive_seed("shuffle", self.seed))

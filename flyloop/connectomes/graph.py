@@ -5,31 +5,38 @@ import hashlib
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import attrs
 import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
-from ..arrow import as_array, as_pandas, as_table, distinct
-from ..errors import InputError, UnknownNameError, abridged, unknown
-from ..events import as_integers
-from ..state import digest
-from .ids import describe_missing
+from flyloop.base import upward
+from flyloop.base.arrow import as_array, as_pandas, as_table, distinct
+from flyloop.base.conversion import structure
+from flyloop.base.errors import InputError, UnknownNameError, abridged, unknown
+from flyloop.base.events import as_integers
+from flyloop.base.plugins import Plugin
+from flyloop.base.state import digest
+from flyloop.base.values import Value
+
+from . import storage
 from .labels import by_labels, in_order_of
 from .selection import Selection, SelectionLike
+from .storage import ARRAYS
+from .tables.columns import common_name
+from .tables.ids import describe_missing
 
 DEFAULT_W_SYN_MV = 0.275  # fitted to FlyWire by Shiu et al.
 MALECNS_W_SYN_MV = DEFAULT_W_SYN_MV / 1.43
 MAX_NEURONS, MAX_EDGES, MAX_SYNAPSES = 10_000_000, 200_000_000, 2**31 - 1
 _BYTES_PER_NEURON, _BYTES_PER_EDGE = 200, 110  # about, at the peak of an import or a run
 _NOT_IDS = " pre and post are indices, not ids: load_connectome takes a table of ids."
-ARRAYS = ("ids", "offsets", "targets", "counts", "synapses")
 
 
 @attrs.frozen(eq=False, slots=False, kw_only=True, repr=False)
-class Connectome:
+class Connectome(Value):
     """A graph that never changes. Make one with `from_edges`, `from_matrix` or `load_connectome`.
 
     Edges are ordered by (source, target); those of source i are `offsets[i]:offsets[i + 1]`.
@@ -151,9 +158,7 @@ class Connectome:
 
     @cached_property
     def annotations_digest(self) -> str:
-        from . import store
-
-        return hashlib.sha256(store.feather_bytes(self.annotations)).hexdigest()
+        return hashlib.sha256(storage.feather_bytes(self.annotations)).hexdigest()
 
     def sources(self) -> np.ndarray:
         """The source of each edge."""
@@ -184,8 +189,6 @@ class Connectome:
         """The distinct values of an annotation as text ("" for none), and each cell's place among them."""
         if column not in self._labels:
             if column not in self.annotations.column_names:
-                from .neurons import common_name
-
                 if (name := common_name(column)) in self.annotations.column_names:
                     raise UnknownNameError(f"unknown annotation {column!r}. Did you mean {name!r}, its common name?")
                 raise unknown(f"annotation of {self.name}", column, self.annotations.column_names)
@@ -216,9 +219,6 @@ class Connectome:
 
     def edited(self, *edits: Any) -> "Connectome":
         """A new graph, after each of `edits` in turn, such as `Threshold(min_synapses=10)`."""
-        from ..fields import structure
-        from .edits import Edit
-
         return functools.reduce(lambda graph, edit: structure(edit, Edit).apply(graph), edits, self)
 
     def derived(self, **changes: Any) -> "Connectome":
@@ -228,9 +228,11 @@ class Connectome:
     @cached_property
     def stored_in(self) -> Path:
         """The cache folder from which other processes can map this graph. Written on first use."""
-        from . import store
+        return storage.keep(self)
 
-        return store.keep(self)
+    def to_plain(self) -> dict[str, Any]:
+        """The arguments with which `load_connectome` gives this graph. One that was made in memory is stored first."""
+        return self.source or {"source": str(self.stored_in)}
 
     @cached_property
     def _by_id(self) -> tuple[np.ndarray, np.ndarray]:
@@ -248,14 +250,43 @@ class Connectome:
         return self
 
     def __reduce__(self) -> tuple:
-        from . import store
-
-        return store.reduce(self)
+        """It is pickled by its place in the cache if it has one, and else whole."""
+        if self.source or "stored_in" in vars(self):
+            return _reopened, (vars(self).get("stored_in"), self.source, self.digest)
+        return functools.partial(Connectome, **attrs.asdict(self, recurse=False)), ()
 
     def __repr__(self) -> str:
         columns = abridged(self.annotations.column_names) or "no annotations"
         kind = " (synthetic)" if self.synthetic else ""
         return f"<Connectome {self.name}{kind}: {self.n_neurons:,} neurons, {self.n_edges:,} edges; {columns}>"
+
+
+class Edit(Plugin):
+    """The base class of the ways to make one graph from another."""
+
+    group = "edits"
+    keeps_cells: ClassVar[bool] = False  # whether it changes only edges
+
+    def apply(self, graph: Connectome) -> Connectome:
+        """A new graph made from `graph`, for example by `graph.derived`."""
+        raise NotImplementedError
+
+
+@functools.lru_cache(4)
+def open_stored(folder: Path) -> Connectome:
+    """The compiled graph in `folder`, mapped into memory."""
+    fields, known = storage.read(folder)
+    graph = Connectome(**fields)
+    vars(graph).update(known, stored_in=folder)
+    return graph
+
+
+def _reopened(folder: Path | None, source: Any, digest: str) -> Connectome:
+    is_stored = folder is not None and storage.is_whole(folder)
+    graph = open_stored(folder) if is_stored or not source else upward.load_connectome(source)
+    if graph.digest != digest:
+        raise InputError(f"the graph {graph.name} has changed since it was pickled.")
+    return graph
 
 
 def require_within_limits(n_neurons: int, n_edges: int, advice: str = "") -> None:

@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..errors import InputError, abridged
-from .ids import FLOAT_ADVICE
+from flyloop.base.errors import InputError, abridged
+
+from .tables.ids import FLOAT_ADVICE
+from .tables.reading import ID_COLUMNS, column_key
 
 
 def by_labels(frame: Any, details: dict[str, Any]) -> tuple[np.ndarray, dict[str, Any]]:
@@ -20,30 +22,39 @@ def by_labels(frame: Any, details: dict[str, Any]) -> tuple[np.ndarray, dict[str
     if unmatched := set(rows) ^ set(columns):
         raise InputError(f"the matrix's row and column labels differ in {abridged(sorted(map(str, unmatched)))}.")
     place_of = {label: place for place, label in enumerate(columns)}
-    matrix = frame.fillna(0).to_numpy()[:, [place_of[label] for label in rows]]
+    matrix = frame.fillna(0).to_numpy(float)[:, [place_of[label] for label in rows]]
     if rows == positions:
         return matrix, details
 
     annotations = in_order_of(rows, details.get("annotations"))
     if not all(isinstance(label, int) for label in rows):
         table = pa.table({} if annotations is None else annotations)
-        named = {"name": list(map(str, rows))} | {name: table[name] for name in table.column_names}
+        named = {name: table[name] for name in table.column_names} | {"name": list(map(str, rows))}
         return matrix, details | {"annotations": named}
     if details.get("ids") is not None and _labels(details["ids"]) != rows:
         raise InputError("ids differ from the matrix's row labels. Leave them out, or pass matrix.to_numpy().")
     return matrix, details | {"ids": rows, "annotations": annotations}
 
 
-def in_order_of(ids: Any, annotations: Any) -> Any:
-    """`annotations`, with their rows in the order of `ids` if they are a DataFrame that is indexed by those."""
+def in_order_of(labels: Any, annotations: Any) -> Any:
+    """`annotations`, with their rows in the order of `labels` if they are a DataFrame that says which cell each is."""
     if not hasattr(annotations, "iloc"):
         return annotations
-    place_of = {label: place for place, label in enumerate(_labels(annotations.index))}
-    wanted = _labels(ids)
-    is_numbered = place_of.keys() == set(range(len(annotations)))  # pandas' own row numbers say nothing
-    if is_numbered or not place_of.keys() >= set(wanted):
+    wanted = _labels(labels)
+    if wanted == list(range(len(wanted))):  # the cells go by position
         return annotations
-    return annotations.iloc[[place_of[label] for label in wanted]]
+    keys = {*map(column_key, ID_COLUMNS), *(["name"] if isinstance(wanted[0], str) else [])}
+    naming = [_labels(annotations[name]) for name in annotations.columns if column_key(str(name)) in keys]
+    index = _labels(annotations.index)
+    if set(index) != set(range(len(index))):  # pandas' own row numbers say nothing
+        naming.append(index)
+    for own in naming:
+        place_of = {label: place for place, label in enumerate(own)}
+        if place_of.keys() >= set(wanted):
+            return annotations.iloc[[place_of[label] for label in wanted]]
+    if partial := next((own for own in naming if set(own) & set(wanted)), None):
+        raise InputError(f"the annotations have no row for {abridged(sorted(set(wanted) - set(partial)))}.")
+    return annotations
 
 
 def _labels(labels: Any) -> list[Any]:

@@ -4,17 +4,16 @@ import re
 import reprlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import attrs
 import numpy as np
 
-from ..errors import InputError, abridged, blame, unknown
-from ..paths import user_path
-from .aliases import types_meant_by
+from flyloop.base.errors import InputError, abridged, blame, unknown
+from flyloop.base.paths import user_path
+from flyloop.base.values import Value
 
-if TYPE_CHECKING:
-    from .graph import Connectome
+from .aliases import types_meant_by
 
 SelectionLike: TypeAlias = "Selection | str | Path | Mapping[str, Any] | Iterable[int]"
 
@@ -24,8 +23,22 @@ _BARE_IDS = re.compile(r"[\d\s,;|]+")
 _OTHER_SIDE = {"left": "right", "right": "left"}
 
 
+class Cells(Protocol):
+    """What a selection needs of a graph. `Connectome` documents each of these."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def n_neurons(self) -> int: ...
+
+    def labels(self, column: str) -> tuple[list[str], np.ndarray]: ...
+
+    def indices_of(self, ids: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray: ...
+
+
 @attrs.frozen(cache_hash=True)
-class Selection:
+class Selection(Value):
     """Conditions that a cell must all meet, each a column and the values that will do.
 
     An id file is read when the selection is made, so a selection always means the same cells.
@@ -58,11 +71,15 @@ class Selection:
             return cls(tuple(sorted(conditions.items())))
         if "ids" in conditions:
             raise InputError("give ids or a file of them, not both.")
-        from .id_lists import read_id_list
+        from .tables.id_lists import read_id_list
 
         ids, rows = read_id_list(path := user_path(str(value["file"])))
         conditions["ids"] = tuple(map(str, ids))
         return cls(tuple(sorted(conditions.items())), path, tuple(rows))
+
+    def to_plain(self) -> dict[str, list[str]]:
+        """Its conditions, as a table that `of` reads back."""
+        return {column: list(values) for column, values in self.conditions}
 
     def mirrored(self) -> "Selection":
         """The same with left and right swapped."""
@@ -72,13 +89,13 @@ class Selection:
         )
         return attrs.evolve(self, conditions=swapped)
 
-    def resolve(self, graph: "Connectome") -> np.ndarray:
+    def resolve(self, graph: Cells) -> np.ndarray:
         matches = np.all([ranks >= 0 for ranks in self._ranks(graph)], axis=0)
         if not matches.any():
             raise InputError(f"no cell of {graph.name} matches {self}. Loosen or drop a condition.")
         return np.flatnonzero(matches)
 
-    def in_listed_order(self, graph: "Connectome", cells: np.ndarray) -> np.ndarray:
+    def in_listed_order(self, graph: Cells, cells: np.ndarray) -> np.ndarray:
         """Its `cells` of `graph`, in the order of its ids or else of its values. Cells that tie keep their order."""
         if all(len(values) == 1 for _, values in self.conditions):
             return cells
@@ -87,14 +104,14 @@ class Selection:
         )
         return cells[np.lexsort([ranks[cells] for _, ranks in reversed(by_importance)])]
 
-    def _ranks(self, graph: "Connectome") -> list[np.ndarray]:
+    def _ranks(self, graph: Cells) -> list[np.ndarray]:
         """For each condition and each cell, which of the listed values it matches, or -1."""
         return [
             self._with_ids(graph, values) if column == "ids" else _labelled(graph, column, values)
             for column, values in self.conditions
         ]
 
-    def _with_ids(self, graph: "Connectome", values: tuple[str, ...]) -> np.ndarray:
+    def _with_ids(self, graph: Cells, values: tuple[str, ...]) -> np.ndarray:
         if values == ("*",):
             return np.zeros(graph.n_neurons, np.int64)
         with blame(str(self.file or "ids")):
@@ -129,7 +146,7 @@ def _values(column: str, given: Any) -> tuple[str, ...]:
     return values
 
 
-def _labelled(graph: "Connectome", column: str, values: tuple[str, ...]) -> np.ndarray:
+def _labelled(graph: Cells, column: str, values: tuple[str, ...]) -> np.ndarray:
     """For each cell, the place in `values` of the first that it matches, or -1."""
     names, places = graph.labels(column)
     ranks = np.full(len(names), -1)

@@ -3,8 +3,8 @@
 import numpy as np
 from numba import njit, uint64
 
-from ..compiling import cached_jit
-from ..poisson import GOLDEN, mix
+from flyloop.base.compiling import cached_jit
+from flyloop.base.poisson import GOLDEN, mix
 
 _TRIES, _FEW_TRIES = 1000, 10  # partners that a repeated edge asks for a swap, and that any edge does
 _ROUNDS = 3  # of swapping every edge

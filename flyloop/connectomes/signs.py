@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError, unknown
+from flyloop.base.errors import InputError, unknown
 
 _SHORT = {
     "ach": "acetylcholine",

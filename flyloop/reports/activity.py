@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..arrow import as_numpy, distinct
-from ..clock import TICK_S, format_ticks
-from ..runs.results import Run
+from flyloop.base.arrow import as_numpy, distinct
+from flyloop.runs.results import Run
+
 from .figures import Figure, figure, lines, packed, text
 
 MAX_ROWS, MAX_BINS, RATE_BINS, MAX_TYPES = 400, 1000, 100, 12
@@ -18,6 +18,7 @@ class Activity:
     """Reads the spikes once, a batch at a time."""
 
     def __init__(self, run: Run):
+        self._clock = run.clock
         rates = run.table("rates")
         self._rates = rates = rates.filter(rates["rate_hz"].cast(pa.bool_())).sort_by("neuron_id")
         self._ids, self._hz = as_numpy(rates["neuron_id"]), as_numpy(rates["rate_hz"])
@@ -57,7 +58,7 @@ class Activity:
                 np.add.at(counts.ravel(), rows[cells] * counts.shape[1] + batch["tick"] // width, 1)
 
     def raster(self) -> Figure:
-        names, bin_s = [self._types[k] for k in self._rows], self._bin * TICK_S
+        names, bin_s = [self._types[k] for k in self._rows], self._bin * self._clock.tick_s
         largest = [name for name, _ in Counter(names).most_common(14)]
         middles = sorted(
             (float(np.median([k for k, each in enumerate(names) if each == name])), name)
@@ -81,7 +82,7 @@ class Activity:
             len(names) < len(self._ids)
         )
         over = f" over {self._trials} trials" if self._trials > 1 else ""
-        note = f"{thinned}Spikes are counted in bins of {format_ticks(self._bin)}{over}."
+        note = f"{thinned}Spikes are counted in bins of {self._clock.format(self._bin)}{over}."
         ticks = {
             "type": "category",
             "tickvals": [row for row, _ in middles],
@@ -93,7 +94,7 @@ class Activity:
         )
 
     def rates_by_type(self) -> Figure:
-        edges = np.minimum(np.arange(self._by_type.shape[1] + 1) * self._rate_bin, self._end) * TICK_S
+        edges = np.minimum(np.arange(self._by_type.shape[1] + 1) * self._rate_bin, self._end) * self._clock.tick_s
         series = {
             name: self._by_type[k] / (np.diff(edges) * self._sizes[name] * self._trials)
             for k, name in enumerate(self._shown_types)

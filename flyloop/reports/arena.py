@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..clock import TICK_S
-from ..errors import FlyloopError
-from ..runs.replay import Replay
-from ..runs.results import Run
+from flyloop.base.errors import FlyloopError
+from flyloop.runs.replay import Replay
+from flyloop.runs.results import Run
+
 from .figures import MAX_POINTS, Figure, figure, packed, text
 
 MAX_EYE_FRAMES = 200
@@ -75,11 +75,11 @@ def eye_frames(run: Run) -> dict[str, Any] | None:
     }
     if not eyes:
         return None
-    step = max(100, -(-run.manifest["tick"] // MAX_EYE_FRAMES))
+    step = max(run.clock.at_least("10ms"), -(-run.manifest["tick"] // MAX_EYE_FRAMES))
     frames = [[replay.body.observe(name) for name in eyes] for _ in replay.at(range(0, run.manifest["tick"] + 1, step))]
     return {
         "angles": [np.degrees(angles).round(1).tolist() for angles in eyes.values()],
         "frames": base64.b64encode((np.array(frames) * 255).astype(np.uint8).tobytes()).decode(),
-        "step_s": step * TICK_S,
-        "note": f"Left and right eye, one frame every {step * TICK_S * 1e3:g} ms. Straight ahead is in the middle.",
+        "step_s": step * run.clock.tick_s,
+        "note": f"Left and right eye, one frame every {run.clock.format(step)}. Straight ahead is in the middle.",
     }

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ..clock import TICK_S
-from ..errors import UnavailableError
-from ..measures import gathered
-from ..runs.differences import measures_of
-from ..runs.results import Run
-from ..runs.sweep import Sweep
+from flyloop.base.errors import UnavailableError
+from flyloop.runs.differences import measures_of
+from flyloop.runs.results import Run
+from flyloop.runs.sweep import Sweep
+from flyloop.studies.measures import gathered
+
 from .activity import Activity
 from .arena import arena
 from .figures import Figure, extremes, figure, packed, text
@@ -37,6 +37,7 @@ def side_by_side_page(runs: list[Run]) -> dict[str, Any]:
         for run, name in labelled
     ]
     series = {name: run.arrays("signals") for run, name in labelled if run.manifest["kind"] == "loop"}
+    tick_s = {name: run.clock.tick_s for run, name in labelled}
     shared = [
         signal
         for signal in next(iter(series.values()), ())
@@ -53,7 +54,7 @@ def side_by_side_page(runs: list[Run]) -> dict[str, Any]:
                 {
                     "name": text(name),
                     "mode": "lines",
-                    "x": packed(columns["tick"][picked] * TICK_S),
+                    "x": packed(columns["tick"][picked] * tick_s[name]),
                     "y": packed(columns[signal][picked]),
                 }
             )

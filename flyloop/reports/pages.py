@@ -6,12 +6,13 @@ from pathlib import Path
 
 import jinja2
 
-from ..errors import InputError, OutputExistsError
-from ..runs.own_files import is_report
-from ..runs.results import Run
-from ..runs.sweep import INDEX
-from ..state import replacing
-from ..text import shown
+from flyloop.base.errors import InputError, OutputExistsError
+from flyloop.base.state import replacing
+from flyloop.base.text import shown
+from flyloop.runs.own_files import is_report
+from flyloop.runs.results import Run
+from flyloop.runs.sweep import INDEX
+
 from .compared import side_by_side_page, sweep_page
 from .single import run_page
 

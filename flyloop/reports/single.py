@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..clock import TICK_S
-from ..runs.results import Run
+from flyloop.runs.results import Run
+
 from .activity import Activity
 from .arena import arena, eye_frames, poses
 from .figures import extremes, lines
@@ -21,11 +21,8 @@ def run_page(run: Run) -> dict[str, Any]:
         f"{graph['edges']:,} edges",
         "graph hash": graph["hash"],
         "model": manifest["semantics"],
-        **{
-            key: study[key]
-            for key in ("backend", "seed", "duration", "control", "trials")
-            if study.get(key) is not None
-        },
+        "backend": manifest["backend"],
+        **{key: study[key] for key in ("tick", "seed", "duration", "control", "trials") if study.get(key) is not None},
         "results digest": manifest["results_digest"],
         **manifest["versions"],
     }
@@ -40,13 +37,15 @@ def run_page(run: Run) -> dict[str, Any]:
             "Schedule": manifest.get("schedule"),
             "Experiment": json.dumps(study, indent=1, ensure_ascii=False)[:200_000],
         },
-        "duration_s": manifest["tick"] * TICK_S,
+        "duration_s": manifest["tick"] * run.clock.tick_s,
     }
     if manifest["kind"] != "loop":
         return page | {"figures": [activity.ranked_cells(), *page["figures"]], "duration_s": None}
     signals, (commands, n_changes) = run.arrays("signals"), _commands(run)
-    times_s = signals.pop("tick") * TICK_S
-    page["figures"].append(lines("Commands", commands.pop("tick") * TICK_S, commands, "", steps=True, n_rows=n_changes))
+    times_s = signals.pop("tick") * run.clock.tick_s
+    page["figures"].append(
+        lines("Commands", commands.pop("tick") * run.clock.tick_s, commands, "", steps=True, n_rows=n_changes)
+    )
     if {"x_mm", "y_mm", "heading_rad"} <= signals.keys():
         page |= {"arena": arena([(run, "fly")]), "poses": poses(times_s, signals), "eyes": eye_frames(run)}
         signals = {name: values for name, values in signals.items() if not name.endswith(("x_mm", "y_mm"))}

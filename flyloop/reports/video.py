@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from ..clock import TICKS_PER_S
-from ..errors import InputError, needs_extra
-from ..runs.replay import Replay
-from ..runs.results import Run
-from ..state import replacing
+from flyloop.base.errors import InputError, needs_extra
+from flyloop.base.state import replacing
+from flyloop.ports.abilities import Renderable
+from flyloop.runs.replay import Replay
+from flyloop.runs.results import Run
 
 FRAMES_PER_S = 30
 
@@ -18,8 +18,8 @@ def write_video(folder: str | Path, *, speed: float = 1.0) -> Path:
     if not 0.001 <= speed <= 1000:
         raise InputError(f"speed must be from 0.001 to 1000, not {speed}.")
     run = Run(folder, partial=True)
-    replay, step = Replay(run), TICKS_PER_S * speed / FRAMES_PER_S
-    if not hasattr(replay.body, "render"):
+    replay, step = Replay(run), float(run.clock.ticks_per_s) * speed / FRAMES_PER_S
+    if not isinstance(replay.body, Renderable):
         raise InputError("this run's body cannot be drawn.")
     height, width, _ = replay.body.render().shape
     with replacing(run.folder / "video.mp4") as draft:

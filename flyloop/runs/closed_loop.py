@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from ..clock import TICK_S, next_multiple
-from ..errors import InputError, UnavailableError, blame
-from ..events import all_of
-from ..experiment import Experiment
-from ..ignition import afterglow
-from ..interventions import Activate, Silence
-from ..migrations import check_identity
-from ..ports import OneTrial
-from ..settings import settings_of
-from ..state import digest
-from .durable import Options
+from flyloop.base.clock import next_multiple
+from flyloop.base.errors import InputError, UnavailableError, blame
+from flyloop.base.events import all_of
+from flyloop.base.settings import settings_of
+from flyloop.base.state import digest
+from flyloop.loop.interventions import Activate, Silence
+from flyloop.ports.abilities import HasEvidence, HasScene, Watchable
+from flyloop.studies.experiment import Experiment
+
 from .folder import CHECKPOINT, Folder, provenance
+from .ignition import OneTrial, afterglow
+from .job import Options
 from .parts import Parts
 from .recorder import Recorder
 from .summary import summarise
@@ -32,16 +32,15 @@ class ClosedLoopJob:
         self._experiment, self._folder, self._options = experiment, folder, options
         self._loop = loop = experiment.build()
         self._recorder, self._parts, self._n_parts = Recorder(loop), Parts(folder.path), 0
-        self.identity = loop.identity | {
-            "recording": settings_of({"record": experiment.record, "measures": experiment.measures})
-        }
+        self._recording = {"recording": settings_of({"record": experiment.record, "measures": experiment.measures})}
         if traces := experiment.record.traces:
-            self.identity["traced cells"] = digest({"cells": loop.graph.select(traces.cells)})
+            self._recording["traced cells"] = digest({"cells": loop.graph.select(traces.cells)})
+        self.identity = loop.identity | self._recording
         experiment.check_measures(loop.graph)
         if experiment.checkpoint_every:
             with blame("checkpoint_every"):
                 loop.get_state()
-        if options.watch and not hasattr(loop.body, "viewer"):
+        if options.watch and not isinstance(loop.body, Watchable):
             raise InputError("only a MuJoCo body can be watched.")
         if (folder.path / CHECKPOINT).exists():
             self._n_parts = int(loop.restore(folder.path / CHECKPOINT)["parts"])
@@ -49,7 +48,7 @@ class ClosedLoopJob:
                 raise InputError(f"{self._parts.path} has lost files. Delete {CHECKPOINT} to start again from tick 0.")
 
     def check_identity(self, saved: dict[str, Any]) -> None:
-        check_identity(saved, self.identity, self._loop)
+        self._loop.check_identity(saved, besides=self._recording)
 
     def describe(self) -> dict[str, Any]:
         experiment, loop = self._experiment, self._loop
@@ -59,7 +58,9 @@ class ClosedLoopJob:
             for kind in ("encoders", "decoders")
             for name, spec in getattr(experiment, kind).items()
         }
-        links = [link for decoder in loop.decoders.values() for link in getattr(decoder, "evidence", ())]
+        links = [
+            link for decoder in loop.decoders.values() if isinstance(decoder, HasEvidence) for link in decoder.evidence
+        ]
         n_inputs, n_outputs = (len(self._roles()[role]) for role in ("driven", "readout"))
         wiring = [
             f"What lies between the {n_inputs:,} driven cells and the {n_outputs:,} that are read: {loop.graph.name}."
@@ -75,7 +76,7 @@ class ClosedLoopJob:
             "engineered": engineered
             + ["The network itself."] * (not is_wiring)
             + [text for kind, text in links if kind != "measured"],
-            "scene": loop.body.scene() if hasattr(loop.body, "scene") else None,
+            "scene": loop.body.scene() if isinstance(loop.body, HasScene) else None,
         }
 
     def simulate(self) -> bool:
@@ -101,11 +102,14 @@ class ClosedLoopJob:
                     shown = now
                 if show:
                     show()
-        self._speed = (loop.tick - first_tick) * TICK_S / (time.perf_counter() - started)
+        self._speed = (loop.tick - first_tick) * loop.clock.tick_s / (time.perf_counter() - started)
         options.progress(loop.tick, end)
         if 0 < loop.tick < end:
             self._checkpoint()
         return loop.tick >= end
+
+    def close(self) -> None:
+        self._loop.close()
 
     def _write_part(self) -> None:
         self._parts.write(self._n_parts, self._recorder.take())
@@ -126,7 +130,7 @@ class ClosedLoopJob:
         silenced = all_of(loop.graph.select(each.cells) for each in interventions if isinstance(each, Silence))
         readout = all_of(decoder.sources for decoder in loop.decoders.values())
         activated = [loop.graph.select(each.cells) for each in interventions if isinstance(each, Activate)]
-        return {"driven": all_of([loop.targets, *activated]), "readout": readout, "silenced": silenced}
+        return {"driven": all_of([loop.assembly.targets, *activated]), "readout": readout, "silenced": silenced}
 
     def finish(self, status: str) -> dict[str, Any]:
         self._write_part()
@@ -139,7 +143,8 @@ class ClosedLoopJob:
             measures,
             loop.tick,
             roles=self._roles(),
-            is_transmitted=loop.is_transmitted,
+            tick_s=loop.clock.tick_s,
+            is_transmitted=loop.timeline.is_transmitted,
             full_turns=full_turns,
         )
         # Sweeps need to know which measures are themselves angles, to average and subtract them.
@@ -154,6 +159,9 @@ class ClosedLoopJob:
         fields = {"tick": loop.tick, "results_digest": results_digest, "summary": summary, "angles": angles}
         if status == "completed":
             self._recorder.stop()
-            fields |= {"afterglow": (after := afterglow(OneTrial(loop.brain))[0]), "times_real_time": self._speed}
+            fields |= {
+                "afterglow": (after := afterglow(OneTrial(loop.brain), loop.clock)[0]),
+                "times_real_time": self._speed,
+            }
             summary["ignited"] = after["ignited"]
         return fields

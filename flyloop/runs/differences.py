@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..measures import gathered, wrapped
+from flyloop.studies.measures import gathered, wrapped
 
 
 def measures_of(rows: Sequence[Mapping[str, Any]], keys: Iterable[str]) -> list[str]:

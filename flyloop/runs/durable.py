@@ -3,70 +3,49 @@
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from types import FrameType
-from typing import Any, Protocol
+from typing import Any
 
-import attrs
+from flyloop.base import upward
+from flyloop.base.conversion import structure
+from flyloop.base.errors import FlyloopError, InputError, StorageError, blame
+from flyloop.base.identity import code_roots
+from flyloop.base.user_code import plugins_running
+from flyloop.studies.activation import Activation
+from flyloop.studies.experiment import Experiment
+from flyloop.studies.migrations import relocated
+from flyloop.studies.study import Study
 
-from ..errors import FlyloopError, InputError, StorageError, blame
-from ..fields import structure
-from ..migrations import relocated
-from ..study import Study
+from .closed_loop import ClosedLoopJob
 from .folder import Folder, default_path, held, new_folder, read_manifest
+from .job import Job, Options
 from .parts import Parts
 from .results import Run
+from .trials import TrialsJob
 
 
 class Suspended(KeyboardInterrupt):
     """SIGINT or SIGTERM stopped the run, which can be resumed. Like any Ctrl-C, it passes `except Exception`."""
 
 
-@attrs.define(kw_only=True)
-class Options:
-    """How a run is carried out. None of this changes its results."""
-
-    report: bool = True
-    workers: int | None = None
-    progress: Callable[[int, int], None] = lambda done, total: None
-    watch: bool = False
-    before_start: Callable[[], None] = lambda: None  # once everything is built and every file has been read
-    stop_asked: bool = attrs.field(default=False, init=False)
-
-
-class Job(Protocol):
-    """One kind of run. Making it checks everything, and writes nothing."""
-
-    identity: dict[str, Any]
-
-    def __init__(self, study: Any, folder: Folder, options: Options): ...
-
-    def check_identity(self, saved: dict[str, Any]) -> None:
-        """Refuse to go on with a run that has this identity, unless it is the job's own."""
-
-    def describe(self) -> dict[str, Any]:
-        """Fields for the manifest."""
-
-    def simulate(self) -> bool:
-        """Go on from what the folder holds. Returns whether it got to the end, and was not asked to stop."""
-
-    def finish(self, status: str) -> dict[str, Any]:
-        """Write the result files from the parts, and return fields for the manifest."""
-
-
-def _kinds() -> dict[str, tuple[type[Study], Callable[[Any, Folder, Options], Job]]]:
-    from ..activation import Activation
-    from ..experiment import Experiment
-    from .closed_loop import ClosedLoopJob
-    from .trials import TrialsJob
-
-    return {"loop": (Experiment, ClosedLoopJob), "activation": (Activation, TrialsJob)}
+_KINDS: dict[str, tuple[type[Study], Callable[[Any, Folder, Options], Job]]] = {
+    "loop": (Experiment, ClosedLoopJob),
+    "activation": (Activation, TrialsJob),
+}
 
 
 def run(study: Study, out: str | Path | None = None, **options: Any) -> Run:
-    """Run an experiment or an activation study into the folder `out`, by default a new one under runs/."""
-    kind = next(name for name, (cls, _) in _kinds().items() if isinstance(study, cls))
+    """Run an experiment or an activation study to its end. `study.run(out)` is the same.
+
+    Args:
+        study: What to run.
+        out: A new or empty folder for the files. By default a new one under `runs/`.
+        options: `report=False` skips the report. `workers` limits how many trials run at a time. `progress` is
+            called now and then with what is done and the total. `watch=True` shows a MuJoCo body in a window.
+    """
+    kind = next(name for name, (cls, _) in _KINDS.items() if isinstance(study, cls))
     with new_folder(Path(out) if out else default_path(study.name), study, kind) as folder:
         folder.update("validating")
         return _carry_out(study, folder, Options(**options))
@@ -94,11 +73,16 @@ def resume(folder: str | Path, *, study: Study | None = None, **options: Any) ->
 
 
 def study_of(manifest: dict[str, Any]) -> Any:
-    return structure(relocated(manifest["experiment"]), _kinds()[manifest["kind"]][0])
+    return structure(relocated(manifest["experiment"]), _KINDS[manifest["kind"]][0])
 
 
 def _carry_out(study: Study, folder: Folder, options: Options) -> Run:
-    job = _kinds()[folder.manifest["kind"]][1](study, folder, options)
+    _, job_class = _KINDS[folder.manifest["kind"]]
+    with plugins_running(code_roots(study)), closing(job_class(study, folder, options)) as job:
+        return _see_through(job, study, folder, options)
+
+
+def _see_through(job: Job, study: Study, folder: Folder, options: Options) -> Run:
     options.before_start()
     if "identity" in folder.manifest:
         with blame(f"cannot resume {folder.path}"):
@@ -126,9 +110,7 @@ def _publish(job: Job, folder: Folder, status: Any, options: Options, **fields: 
 
 def _write_report(path: Path, options: Options) -> None:
     if options.report:
-        from ..reports.pages import write_report
-
-        write_report([path])
+        upward.write_report(path)
 
 
 def _record_failure(job: Job, folder: Folder, error: BaseException, options: Options) -> None:

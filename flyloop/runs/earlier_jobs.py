@@ -7,12 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..errors import FlyloopError
-from ..experiment import Experiment
-from ..identity import contents, dependencies, fingerprint
-from ..interventions import Silence
-from ..migrations import check_identity, is_from_0_1_0
-from ..study import Study
+from flyloop.base.errors import FlyloopError
+from flyloop.base.identity import contents, dependencies, fingerprint
+from flyloop.loop.interventions import Silence
+from flyloop.studies.experiment import Experiment
+from flyloop.studies.migrations import is_from_0_1_0
+from flyloop.studies.study import Study
+
 from .durable import study_of
 from .folder import MANIFEST, read_manifest
 from .sweep_jobs import SweepJob
@@ -56,7 +57,7 @@ def _holds(path: Path, job: SweepJob, study: Study) -> bool:
             return manifest["graph"]["hash"] == study.graph.digest and (is_unfinished or not is_corrected)
         loop = study.build()
         saved = {key: value for key, value in manifest["identity"].items() if key not in ("recording", "traced cells")}
-        check_identity(saved, loop.identity, loop)
+        loop.check_identity(saved)
         is_lesioned = any(isinstance(each, Silence) for each in study.interventions)
         is_corrected = study.control == "shuffled" or any(
             loop.body.signals[measure.signal].full_turn(measure.signal) and measure.statistic in ("mean", "final")

@@ -12,10 +12,10 @@ from typing import Any, Literal
 
 from filelock import FileLock, Timeout
 
-from ..connectomes.graph import Connectome
-from ..errors import InputError, MissingFileError, OutputExistsError, StorageError
-from ..state import is_draft, replacing
-from ..study import Study
+from flyloop.base.errors import InputError, MissingFileError, OutputExistsError, StorageError
+from flyloop.base.state import is_draft, replacing
+from flyloop.connectomes.graph import Connectome
+from flyloop.studies.study import Study
 
 SCHEMA = "flyloop.run/v1"
 MANIFEST, CHECKPOINT, LOCK = "manifest.json", "checkpoint.npz", ".lock"
@@ -124,7 +124,8 @@ def provenance(
     return {
         "graph": facts,
         "semantics": study.model.semantics,
-        "backend": study.backend,
+        "backend": study.backend.name,
+        "tick_s": study.tick.tick_s,
         "versions": versions(),
         "notes": [*study.notes(wiring), *notes],
     }

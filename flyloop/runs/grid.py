@@ -6,11 +6,10 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ..clock import TICK_S
-from ..connectomes.selection import Selection, SelectionLike
-from ..errors import InputError, unknown
-from ..fields import as_stated
-from ..study import Study
+from flyloop.base.conversion import as_stated
+from flyloop.base.errors import InputError, unknown
+from flyloop.connectomes.selection import Selection, SelectionLike
+from flyloop.studies.study import Study
 
 MAX_JOBS = 100_000
 SILENCED = "silenced"  # a key of the grid that is no key of the study: a selection to silence throughout
@@ -29,7 +28,7 @@ def axes_of(study: Study, grid: Mapping[str, Iterable[Any]], silence_each: "Sele
         axes[SILENCED] = [None, *map(str, graph.ids[graph.select(silence_each)])]
     n_jobs = math.prod(map(len, axes.values())) if axes else 0
     if not 0 < n_jobs <= MAX_JOBS:
-        hours = n_jobs * study.duration * TICK_S / 3600
+        hours = n_jobs * study.duration.seconds / 3600
         extent = f"{n_jobs:,} jobs or more, with {hours:,.0f} simulated hours" if n_jobs else "no jobs"
         raise InputError(f"the grid has {extent}. It must have from 1 to {MAX_JOBS:,}.")
     if taken := axes.keys() & study.measures.keys():

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from pyarrow import parquet
 
-from ..arrow import as_table
-from ..state import State, nested, read_archive, replacing, unnested, write_archive
+from flyloop.base.arrow import as_table
+from flyloop.base.state import State, nested, read_archive, replacing, unnested, write_archive
 
 Columns = Mapping[str, np.ndarray]
 _VALUES_IN_A_GROUP = 500_000

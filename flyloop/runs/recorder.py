@@ -2,13 +2,16 @@
 
 import numpy as np
 
-from ..clock import next_multiple
-from ..errors import InputError, blame, unknown
-from ..events import Events
-from ..loop import Loop
+from flyloop.base.clock import next_multiple
+from flyloop.base.errors import InputError, blame, unknown
+from flyloop.base.events import Events
+from flyloop.ports.abilities import Traceable
+from flyloop.studies.running import Loop
+
 from .parts import Columns
 
-_ROW_TICKS = 100
+_USUAL_PERIOD = "10ms"  # between rows
+_LONGEST_STEP = 200  # ticks
 _FULL = 200_000  # values in memory, at which a part is written
 
 
@@ -16,7 +19,7 @@ class Recorder:
     def __init__(self, loop: Loop):
         self._loop, experiment = loop, loop.experiment
         record, signals = experiment.record, loop.body.signals
-        self.period = int(record.period or next_multiple(_ROW_TICKS, experiment.body.period))
+        self.period = int(record.period or next_multiple(loop.clock.at_least(_USUAL_PERIOD), experiment.body.period))
         measured = [measure.signal for measure in experiment.measures.values() if measure.signal]
         for field, names in (("record: signals", record.signals), ("measures", measured)):
             for name in names:
@@ -34,11 +37,11 @@ class Recorder:
         self._trace = None
         if record.traces:
             with blame("record: traces"):
-                if not hasattr(loop.brain, "trace"):
+                if not isinstance(loop.brain, Traceable):
                     raise InputError("this backend or control has no state to trace.")
                 cells = loop.graph.select(record.traces.cells)
                 self._trace = loop.brain.trace(record.traces.variables, cells, record.traces.period or self.period)
-        self._longest_step = 2 * _ROW_TICKS
+        self._longest_step = _LONGEST_STEP
         if self._trace:
             samples_in_a_part = _FULL // len(self._trace.cells) + 1
             self._longest_step = min(self._longest_step, samples_in_a_part * self._trace.period)
@@ -103,11 +106,13 @@ class Recorder:
             },
         }
         if trace := self._trace:
+            ticks = np.array(list(trace.samples), np.int64)
             where = {
-                "tick": trace.ticks.repeat(len(trace.cells)),
-                "neuron_id": np.tile(loop.graph.ids[trace.cells], len(trace.ticks)),
+                "tick": ticks.repeat(len(trace.cells)),
+                "neuron_id": np.tile(loop.graph.ids[trace.cells], len(ticks)),
             }
-            streams["traces"] = where | {name: trace[name].astype(float).ravel() for name in trace.variables}
+            values = {name: [sample[name] for sample in trace.samples.values()] for name in trace.variables}
+            streams["traces"] = where | {name: np.array(rows, float).ravel() for name, rows in values.items()}
             trace.samples.clear()
         self._spikes, self._rows, self._size, loop.command_log = [], [], 0, []
         return streams

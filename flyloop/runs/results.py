@@ -8,8 +8,10 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
-from ..arrow import as_numpy, as_pandas
-from ..errors import InputError, UnavailableError, unknown
+from flyloop.base.arrow import as_numpy, as_pandas
+from flyloop.base.clock import DEFAULT_CLOCK, Clock
+from flyloop.base.errors import InputError, UnavailableError, unknown
+
 from .folder import read_manifest
 
 
@@ -31,6 +33,11 @@ class Run:
     @property
     def summary(self) -> dict[str, Any]:
         return self.manifest["summary"]
+
+    @property
+    def clock(self) -> Clock:
+        """Converts the ticks in its tables to time: `run.clock.tick_s` is the length of one in seconds."""
+        return Clock.of(self.manifest["experiment"].get("tick", DEFAULT_CLOCK))
 
     @property
     def report(self) -> Path:

@@ -6,19 +6,21 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..arrow import as_table
-from ..clock import LAST_TICK, TICK_S
-from ..connectomes.graph import Connectome
-from ..events import Events, all_of
-from ..measures import NO_SPIKE, Measure, Window
+from flyloop.base.arrow import as_table
+from flyloop.base.clock import LAST_TICK
+from flyloop.base.events import Events, all_of
+from flyloop.connectomes.graph import Connectome
+from flyloop.studies.measures import NO_SPIKE, Measure, Window
+
 from .parts import Parts
 
 
 class Tally:
     """Spike counts per neuron in one window. A trial is a part, or else all parts are one trial."""
 
-    def __init__(self, window: Window, end: int, n_neurons: int):
+    def __init__(self, window: Window, end: int, n_neurons: int, tick_s: float):
         self.start, self.stop = window.within(end)
+        self._tick_s = tick_s
         self.counts, self.squares = np.zeros((2, n_neurons), np.int64)
 
     def add(self, spikes: Events) -> None:
@@ -28,7 +30,7 @@ class Tally:
         self.squares += counts**2
 
     def rates(self, cells: np.ndarray, trials: int | None) -> dict[str, np.ndarray]:
-        counts, n, length_s = self.counts[cells], trials or 1, max(self.stop - self.start, 1) * TICK_S
+        counts, n, length_s = self.counts[cells], trials or 1, max(self.stop - self.start, 1) * self._tick_s
         columns = {"rate_hz": counts / (n * length_s)}
         if trials:  # the sample's standard deviation, which one trial does not have
             spread = (n * self.squares[cells] - counts**2) / (n * (n - 1)) if n > 1 else np.full(len(cells), np.nan)
@@ -67,6 +69,7 @@ def summarise(
     measures: Mapping[str, Measure],
     end: int,
     *,
+    tick_s: float,
     roles: Mapping[str, np.ndarray],
     is_transmitted: Callable[[Events], np.ndarray],
     full_turns: Mapping[str, float | None] = {},
@@ -80,6 +83,7 @@ def summarise(
         graph: What it ran on.
         measures: By name.
         end: Its last tick.
+        tick_s: The length of a tick.
         roles: The cells to mark in each further column, such as `driven`.
         is_transmitted: Tells which of some spikes were not fired while silenced.
         full_turns: By signal, for those that are angles.
@@ -87,8 +91,8 @@ def summarise(
             that fired or have a role.
         windows: Stretches of time that get columns of their own.
     """
-    whole = Tally(Window(), end, graph.n_neurons)
-    windowed = {name: Tally(window, end, graph.n_neurons) for name, window in windows.items()}
+    whole = Tally(Window(), end, graph.n_neurons, tick_s)
+    windowed = {name: Tally(window, end, graph.n_neurons, tick_s) for name, window in windows.items()}
     of_spikes = {
         name: SpikeMeasure(measure, graph.select(measure.cells), end, trials or 1)
         for name, measure in measures.items()

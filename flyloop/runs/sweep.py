@@ -9,16 +9,18 @@ import attrs
 import pyarrow as pa
 from pyarrow import parquet
 
-from ..activation import Activation
-from ..arrow import as_pandas
-from ..connectomes.selection import Selection, SelectionLike, each_selection
-from ..errors import FlyloopError, InputError, MissingFileError, blame, unknown
-from ..experiment import Experiment
-from ..jobs import run_jobs
-from ..migrations import relocated
-from ..settings import check_same, settings_of
-from ..state import replacing
-from ..study import Study, find_toml, read_toml
+from flyloop.base import upward
+from flyloop.base.arrow import as_pandas
+from flyloop.base.errors import FlyloopError, InputError, MissingFileError, blame, unknown
+from flyloop.base.settings import check_same, settings_of
+from flyloop.base.state import replacing
+from flyloop.connectomes.selection import Selection, SelectionLike, each_selection
+from flyloop.studies.activation import Activation
+from flyloop.studies.experiment import Experiment
+from flyloop.studies.files import find_toml, read_toml
+from flyloop.studies.migrations import relocated, with_silences_last
+from flyloop.studies.study import Study
+
 from .differences import paired_differences
 from .earlier_jobs import adopt_earlier_jobs
 from .folder import MANIFEST, held, read_manifest, require_empty
@@ -26,6 +28,7 @@ from .grid import SILENCED, axes_of, baseline_of, points_of
 from .own_files import clear_results
 from .sweep_jobs import SweepJob, plan_jobs
 from .tables import write_csv, write_parquet
+from .workers import run_jobs
 
 SCHEMA, INDEX = "flyloop.sweep/v1", "sweep.json"
 
@@ -121,7 +124,9 @@ def sweep(
         notes = []
         if (result.folder / INDEX).exists():
             with blame(f"{result.folder} holds another sweep"):
-                check_same(relocated(result.index["identity"]), index["identity"])
+                saved = relocated(result.index["identity"])
+                saved["experiment"] = with_silences_last(saved["experiment"], settings)
+                check_same(saved, index["identity"])
             notes = clear_results(result.folder, had_baseline=bool(result.index["baseline"]))
             adopt_earlier_jobs(jobs, result.folder / "jobs")
         _write_index(result.folder, index)
@@ -137,15 +142,15 @@ def sweep(
             write_parquet(result.folder / f"{name}.parquet", table)
             write_csv(result.folder / f"{name}.csv", table)
     if report:
-        from ..reports.pages import write_report
-
-        write_report([result.folder])
+        upward.write_report(result.folder)
     return result
 
 
 def load_study(source: str | Path) -> Study:
-    """An activation study if the file has drives, and else an experiment."""
-    return (Activation if "drives" in read_toml(find_toml(source)) else Experiment).load(source)
+    """The study in the file or the built-in `source`: an experiment, unless it activates cells and has no body."""
+    keys = read_toml(find_toml(source))
+    is_activation = "drives" in keys or ("interventions" in keys and "body" not in keys)
+    return (Activation if is_activation else Experiment).load(source)
 
 
 def _write_index(folder: Path, index: dict[str, Any]) -> None:

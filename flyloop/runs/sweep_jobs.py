@@ -8,20 +8,23 @@ from typing import Any
 
 import attrs
 
-from ..assembly import Assembly
-from ..connectomes.selection import Selection
-from ..errors import InputError, abridged, blame
-from ..experiment import Experiment
-from ..fields import Seed, structure
-from ..identity import INCIDENTAL, dependencies, fingerprint, provenance_of
-from ..settings import changes
-from ..study import Study
-from ..user_code import UNSTEADY
+from flyloop.base.conversion import structure
+from flyloop.base.descriptions import Seed
+from flyloop.base.errors import InputError, abridged, blame
+from flyloop.base.identity import INCIDENTAL, code_roots, dependencies, fingerprint
+from flyloop.base.settings import changes
+from flyloop.base.user_code import CallersCode, plugins_running
+from flyloop.connectomes.selection import Selection
+from flyloop.ports.abilities import provenance_of
+from flyloop.studies.assembly import Assembly
+from flyloop.studies.experiment import Experiment
+from flyloop.studies.study import Study
+
 from .durable import resume, run
 from .folder import MANIFEST
 from .grid import Point, study_at
 
-_code_checked_here: set[str] = set()  # a process loads code once, so one look is enough
+_code_adopted_here: list[str] = []  # by this worker, for its last job
 
 
 @attrs.frozen
@@ -33,31 +36,38 @@ class SweepJob:
     base: Study
     silence: list[Selection]
     inputs: dict[str, Any]  # what its name stands for, apart from its settings
+    callers_code: CallersCode
 
     @property
     def study(self) -> Study:
         return study_at(self.point, self.base, self.silence)
 
     def run(self) -> None:
+        """Run it, or go on with it. This is called in a worker."""
         study = self.study
-        options: dict[str, Any] = {"report": False, "before_start": lambda: self._require_same_inputs(study)}
+        if self.code_key not in _code_adopted_here:
+            self._adopt_callers_code(study)
+        options: dict[str, Any] = {"report": False, "before_start": lambda: self._require_same_files(study)}
         if (self.folder / MANIFEST).exists():
             resume(self.folder, study=study, **options)
         else:
             run(study, self.folder, **options)
 
-    def _require_same_inputs(self, study: Study) -> None:
+    @property
+    def code_key(self) -> str:
+        """Stands for all the user's code and data in it."""
+        return fingerprint(self.inputs["code"])
+
+    def _adopt_callers_code(self, study: Study) -> None:
+        if differing := self.callers_code.adopt(code_roots(study)):
+            raise InputError(
+                f"{abridged(differing, 4)} is not what this worker has imported from its file. "
+                "If that was edited, reload it or restart Python, and start the sweep again."
+            )
+        _code_adopted_here[:] = [self.code_key]
+
+    def _require_same_files(self, study: Study) -> None:
         current = _inputs(study, dependencies(study), {})
-        # A script's or a notebook's own code has come along with the job.
-        code = {name: digest for name, digest in self.inputs["code"].items() if not name.startswith("__main__.")}
-        code = {name: digest for name, digest in code.items() if not digest.endswith(UNSTEADY)}
-        if fingerprint(code) not in _code_checked_here:
-            if differing := [name for name in code if current["code"].get(name) != code[name]]:
-                raise InputError(
-                    f"{abridged(differing, 4)} is not what this worker has imported from its file. "
-                    "If that was edited, reload it or restart Python, and start the sweep again."
-                )
-            _code_checked_here.add(fingerprint(code))
         if found := list(changes(self.inputs | {"code": None}, current | {"code": None})):
             raise InputError(f"a file has changed since the sweep began ({abridged(found, 2)}). Start it again.")
 
@@ -71,7 +81,7 @@ def plan_jobs(study: Study, points: Iterable[Point], silence: list[Selection], f
         silence: Cells to silence in every job.
         folder: Where the jobs' folders go.
     """
-    conditions: dict[str, tuple[str, dict[str, Any]]] = {}
+    conditions: dict[str, tuple[str, dict[str, Any], CallersCode]] = {}
     provenances: dict[str, Any] = {}
     jobs = []
     for point in points:
@@ -81,12 +91,18 @@ def plan_jobs(study: Study, points: Iterable[Point], silence: list[Selection], f
             if condition not in conditions:
                 varied = study_at(point, study, silence)
                 described = dependencies(varied, without=("seed",))
-                inputs = _inputs(varied, described, provenances)
+                roots = code_roots(varied) if described["code"] else {}
+                with plugins_running(roots):
+                    inputs = _inputs(varied, described, provenances)
                 # Whoever varies the backend wants to see each of them run.
                 compared = {key: value for key, value in point.items() if key.partition(".")[0] in INCIDENTAL}
-                conditions[condition] = fingerprint([described["experiment"], inputs, compared]), inputs
-        name, inputs = conditions[condition]
-        jobs.append(SweepJob(folder / fingerprint([name, seed]), point, study, silence, inputs))
+                conditions[condition] = (
+                    fingerprint([described["experiment"], inputs, compared]),
+                    inputs,
+                    CallersCode(roots),
+                )
+        name, inputs, callers_code = conditions[condition]
+        jobs.append(SweepJob(folder / fingerprint([name, seed]), point, study, silence, inputs, callers_code))
     return jobs
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import parquet
 
-from ..state import replacing
+from flyloop.base.state import replacing
 
 
 def write_parquet(path: Path, table: pa.Table) -> None:

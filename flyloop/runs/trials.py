@@ -1,33 +1,37 @@
 """An activation study as a durable job. Each trial is a part."""
 
+import itertools
 from typing import Any
 
+import attrs
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import parquet
 
-from ..activation import Activation
-from ..arrow import as_table
-from ..clock import TICK_S, TICKS_PER_S
-from ..errors import InputError, blame
-from ..events import BYTES_PER_EVENT, Events, all_of
-from ..fields import keys_of
-from ..identity import dependencies
-from ..ignition import afterglow
-from ..jobs import run_jobs
-from ..migrations import check_identity
-from ..poisson import PoissonSource
-from ..ports import OneTrial
-from ..state import digest, replacing
-from .durable import Options
+from flyloop.base.arrow import as_table
+from flyloop.base.errors import InputError, blame
+from flyloop.base.events import BYTES_PER_EVENT, Events, all_of
+from flyloop.base.identity import dependencies
+from flyloop.base.state import digest, replacing
+from flyloop.loop.interventions import Activate
+from flyloop.loop.timeline import Timeline
+from flyloop.ports.abilities import Closable, RunsTrials, Trials
+from flyloop.ports.intervention import Stage
+from flyloop.studies.activation import Activation
+from flyloop.studies.migrations import check_identity, check_model
+
 from .folder import Folder, provenance
+from .ignition import OneTrial, afterglow
+from .job import Options
 from .parts import Parts
 from .summary import summarise
 from .tables import write_csv, write_parquet
+from .workers import run_jobs
 
 MAX_EVENTS_PER_TRIAL = 10**8
 _EVENTS_AT_ONCE = 10**6
+_LONGEST_BATCH = 10_000  # ticks
 
 
 def _too_many(what: str, count: float) -> InputError:
@@ -37,84 +41,132 @@ def _too_many(what: str, count: float) -> InputError:
     )
 
 
+def _close(brain: Any) -> None:
+    if isinstance(brain, Closable):
+        brain.close()
+
+
 class TrialsJob:
+    """Runs the missing trials of `study` into `folder`, under these `options`."""
+
     def __init__(self, study: Activation, folder: Folder, options: Options):
-        self._study, self._folder, self._options, self._parts = study, folder, options, Parts(folder.path)
+        self._study = study
+        self._folder = folder
+        self._options = options
+        self._parts = Parts(folder.path)
         self._graph = graph = study.graph
-        self._groups = {}
+        groups = {}
         for name, drive in sorted(study.drives.items()):
             with blame(f"drives: {name}"):
-                self._groups[name] = graph.select(drive.cells)
+                groups[name] = graph.select(drive.cells)
         with blame("silence"):
-            self._silenced = all_of(map(graph.select, study.silence))
-        self._driven = all_of(self._groups.values())
+            always_silenced = all_of(map(graph.select, study.silence))
         study.check_measures(graph)
-        per_tick = sum(len(cells) * study.drives[name].rate_hz * TICK_S for name, cells in self._groups.items())
-        if per_tick * study.duration > MAX_EVENTS_PER_TRIAL:
-            raise _too_many("input events", per_tick * study.duration)
-        self._batch_ticks = int(min(_EVENTS_AT_ONCE / (per_tick + 1), TICKS_PER_S)) + 1
-        study.make_brain(graph, self._driven)  # refuses a wrong model or backend now, and compiles once
-        self._runs_many = hasattr(study.backend_class, "trials")
-        cells = digest(self._groups | {"/silenced": self._silenced})
-        self.identity = {"graph": graph.digest, "selected cells": cells} | dependencies(study)
+
+        drives = [study.drives[name].as_intervention(name) for name in groups]
+        # A study drives whichever cells its interventions activate.
+        stage = Stage(graph=graph, input_cells=np.arange(graph.n_neurons), seed=study.seed, clock=study.tick)
+        interventions = (*study.interventions, *drives)
+        self._timeline = Timeline(interventions=interventions, stage=stage, always_silenced=always_silenced)
+        self._driven, self._silenced = self._cells_acted_on()
+        self._batch_ticks = self._fitting_batch()
+
+        _close(study.backend.build(graph, study.model, driven=self._driven))  # refuses a wrong model, and compiles
+        runtime = study.backend.runtime_class()
+        self._many_at_once = runtime if isinstance(runtime, RunsTrials) else None
+        self.identity = dependencies(study) | {
+            "graph": graph.digest,
+            "selected cells": digest(groups | {"/silenced": always_silenced}),
+            "cells of the interventions": study.intervention_cells_digest(graph),
+        }
+
+    def _cells_acted_on(self) -> tuple[np.ndarray, np.ndarray]:
+        """The cells that are ever driven, and those that are ever silenced."""
+        driven, silenced = [], [self._timeline.always_silenced]
+        for number, intervention in enumerate(self._timeline.interventions, 1):
+            with blame(f"interventions: item {number}"):
+                effects = self._timeline.try_out(intervention)
+            driven += [stimulation.source.cells for stimulation in effects.stimulations]
+            silenced.append(np.flatnonzero(effects.silenced))
+        return all_of(driven), all_of(silenced)
+
+    def _fitting_batch(self) -> int:
+        """How many ticks' input to make at a time. A trial that would have too much in all is refused."""
+        study = self._study
+        activations = [each for each in self._timeline.interventions if isinstance(each, Activate)]
+        events_per_s = sum(len(self._graph.select(each.cells)) * each.rate_hz for each in activations)
+        if events_per_s * study.duration.seconds > MAX_EVENTS_PER_TRIAL:
+            raise _too_many("input events", events_per_s * study.duration.seconds)
+        return int(min(_EVENTS_AT_ONCE / (events_per_s * study.tick.tick_s + 1), _LONGEST_BATCH)) + 1
 
     def check_identity(self, saved: dict[str, Any]) -> None:
+        check_model(saved, self._study, self._graph)
         check_identity(saved, self.identity)
 
     def describe(self) -> dict[str, Any]:
         return provenance(self._study, self._graph) | {"tick": int(self._study.duration)}
 
+    def close(self) -> None:
+        """Each trial has closed its own backend."""
+
     def simulate(self) -> bool:
-        trials = self._study.trials
-        missing = sorted(set(range(trials)) - set(self._parts.numbers()))
-        self._options.progress(done := trials - len(missing), trials)
-        # A backend that runs many trials at once has one device to do it on.
-        at_once = self._study.backend_class.trials_at_once(self._graph, self._study.model) if self._runs_many else 1
+        n_trials = self._study.trials
+        missing = sorted(set(range(n_trials)) - set(self._parts.numbers()))
+        n_done = n_trials - len(missing)
+        self._options.progress(n_done, n_trials)
+        at_once, workers = 1, self._options.workers
+        if self._many_at_once:  # it has one device to do that on
+            at_once, workers = self._many_at_once.trials_at_once(self._graph, self._study.model), 1
         groups = [missing[first : first + at_once] for first in range(0, len(missing), at_once)]
-        for group, outcome in run_jobs(
-            self._run_trials, groups, workers=1 if self._runs_many else self._options.workers
-        ):
+        for group, outcome in run_jobs(self._run_trials, groups, workers=workers):
             if isinstance(outcome, BaseException):
                 raise outcome
             if self._options.stop_asked:
                 return False
-            self._options.progress(done := done + len(group), trials)
+            n_done += len(group)
+            self._options.progress(n_done, n_trials)
         return True
 
     def _run_trials(self, trials: list[int]) -> None:
         study, graph = self._study, self._graph
-        if self._runs_many:
-            brains = study.backend_class.trials(graph, study.model, driven=self._driven, count=len(trials))
-        else:
-            brains = OneTrial(study.make_brain(graph, self._driven))
-        brains.silence(self._silenced)
-        batches, n_spikes = [], 0
-        for start in range(0, study.duration, self._batch_ticks):
+        if self._many_at_once:
+            self._run(trials, self._many_at_once.trials(graph, study.model, driven=self._driven, count=len(trials)))
+            return
+        brain = study.backend.build(graph, study.model, driven=self._driven)
+        try:
+            self._run(trials, OneTrial(brain))
+        finally:
+            _close(brain)
+
+    def _run(self, trials: list[int], brains: Trials) -> None:
+        end = int(self._study.duration)
+        timelines = [attrs.evolve(self._timeline, stage=attrs.evolve(self._timeline.stage, trial=k)) for k in trials]
+        changes = [tick for tick in self._timeline.changes if tick < end]
+        starts = sorted({*range(0, end, self._batch_ticks), *changes})
+        batches = []
+        n_spikes = 0
+        for start, stop in itertools.pairwise([*starts, end]):
             if self._options.stop_asked:
                 return
-            stop = min(start + self._batch_ticks, study.duration)
-            brains.schedule_inputs([self._input(trial, start, stop) for trial in trials], stop)
+            effects = [timeline.effects_at(start) for timeline in timelines]
+            inputs = [Events.join([each.events(start, stop) for each in own.stimulations]) for own in effects]
+            brains.silence(np.flatnonzero(effects[0].silenced))
+            brains.schedule_inputs(inputs, stop)
             batches.append(brains.advance_to(stop))
-            if (n_spikes := n_spikes + max(map(len, batches[-1]))) > MAX_EVENTS_PER_TRIAL:
-                raise _too_many("spikes", n_spikes * study.duration / stop)
-        for k, after in enumerate(afterglow(brains, len(trials))):
-            spikes = Events.join([batch[k] for batch in batches])
-            columns = {
-                "tick": spikes.ticks,
-                "neuron_id": graph.ids[spikes.neurons],
-                "trial": np.full(len(spikes), trials[k], np.int32),
-            }
-            self._parts.write(
-                trials[k], {"spikes": columns, "afterglow": {name: np.array(value) for name, value in after.items()}}
-            )
+            n_spikes += max(map(len, batches[-1]))
+            if n_spikes > MAX_EVENTS_PER_TRIAL:
+                raise _too_many("spikes", n_spikes * end / stop)
+        afterglows = afterglow(brains, self._study.tick, len(trials))
+        for place, trial in enumerate(trials):
+            self._write(trial, Events.join([batch[place] for batch in batches]), afterglows[place])
 
-    def _input(self, trial: int, start: int, stop: int) -> Events:
-        study, parts = self._study, []
-        for name, cells in self._groups.items():
-            source = PoissonSource(cells, self._graph.ids, seed=study.seed, name=name, trial=trial)
-            events = source.events(study.drives[name].rate_hz, start, stop)
-            parts.append(events[study.drives[name].is_on(events.ticks)])
-        return Events.join(parts)
+    def _write(self, trial: int, spikes: Events, after: dict[str, Any]) -> None:
+        columns = {
+            "tick": spikes.ticks,
+            "neuron_id": self._graph.ids[spikes.neurons],
+            "trial": np.full(len(spikes), trial, np.int32),
+        }
+        self._parts.write(trial, {"spikes": columns, "afterglow": {name: np.array(after[name]) for name in after}})
 
     def finish(self, status: str) -> dict[str, Any]:
         study, parts, folder = self._study, self._parts, self._folder.path
@@ -126,7 +178,8 @@ class TrialsJob:
             study.measures,
             study.duration,
             roles=roles,
-            is_transmitted=lambda spikes: ~np.isin(spikes.neurons, self._silenced),
+            tick_s=study.tick.tick_s,
+            is_transmitted=self._timeline.is_transmitted,
             trials=study.trials,
             windows=study.windows,
         )
@@ -145,11 +198,17 @@ class TrialsJob:
         }
 
     def _write_shiu(self) -> None:
-        is_named = self._study.name != keys_of(Activation)["name"].default
+        is_named = self._study.name != Activation().name
         name = self._study.name if is_named else self._folder.path.resolve().name
         schema = pa.schema({"t": pa.float64(), "trial": pa.int64(), "flywire_id": pa.int64(), "exp_name": pa.string()})
         with replacing(self._folder.path / "shiu.parquet") as draft, parquet.ParquetWriter(draft, schema) as writer:
             for trial in self._parts.numbers():
                 part = self._parts.read(trial, "spikes")
-                table = as_table({"t": part["tick"] * TICK_S, "trial": part["trial"], "flywire_id": part["neuron_id"]})
+                table = as_table(
+                    {
+                        "t": part["tick"] * self._study.tick.tick_s,
+                        "trial": part["trial"],
+                        "flywire_id": part["neuron_id"],
+                    }
+                )
                 writer.write_table(table.append_column("exp_name", pa.repeat(name, len(table))).cast(schema))

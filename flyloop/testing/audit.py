@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
-from ..clock import Duration, format_ticks, next_multiple
-from ..events import Events
-from ..experiment import Experiment
-from ..interventions import CutSense, Silence
-from ..loop import Loop
-from ..state import digest
+from flyloop.base.clock import Duration, next_multiple
+from flyloop.base.events import Events
+from flyloop.base.state import digest
+from flyloop.loop.interventions import CutSense, Silence
+from flyloop.studies.experiment import Experiment
+from flyloop.studies.running import Loop
+
 from .contracts import ContractError, require
 from .probes import Startled, WithClock
 
@@ -35,7 +36,7 @@ def audit_causality(experiment: Experiment, *, duration: str = "200ms") -> list[
     Raises:
         ContractError: Its message starts with the rule that was broken.
     """
-    end = next_multiple(Duration(duration), 2 * experiment.body.period)
+    end = next_multiple(experiment.tick.at_least(duration), 2 * experiment.body.period)
     _check_repeatable(experiment, end)
     audit = _Audit(experiment, at=end // 2)
     lines = []
@@ -96,11 +97,12 @@ class _Audit:
         # As plain durations, the periods stay as they are with the new body.
         periods = {
             kind: {
-                name: attrs.evolve(spec, period=str(spec.period)) for name, spec in getattr(experiment, kind).items()
+                name: attrs.evolve(spec, period=Duration(spec.period))
+                for name, spec in getattr(experiment, kind).items()
             }
             for kind in ("encoders", "decoders")
         }
-        body = WithClock(body=experiment.body, period=Duration(str(step)))
+        body = WithClock(body=experiment.body, period=Duration(step))
         self._experiment = experiment.with_settings({"body": body, "control": None, "interventions": kept} | periods)
         self._schedule = self._experiment.schedule
         self._at = at
@@ -121,17 +123,19 @@ class _Audit:
 
     def encoder(self, name: str) -> list[str]:
         spec, schedule = self._experiment.encoders[name], self._schedule
-        timing: dict[str, Any] = {"period": str(spec.period), "latency": spec.latency}
+        timing: dict[str, Any] = {"period": spec.period, "latency": spec.latency}
 
         def startled(amount: float, at: int, *added: CutSense) -> Events:
-            return self._run(name, Startled(encoder=spec, at=_duration(at), amount=amount, **timing), *added).spikes
+            return self._run(
+                name, Startled(encoder=spec, at=self._schedule.clock.duration(at), amount=amount, **timing), *added
+            ).spikes
 
         calm = startled(0, self._at)
         for amount in _AMOUNTS:
-            answered_at = calm.parts_from(startled(amount, self._at))
+            answered_at = calm.diverges_from(startled(amount, self._at))
             cut_at = self._at + spec.latency + spec.period  # by when the input of tick 0 has arrived
-            cut = CutSense(at=_duration(cut_at), encoder=name)
-            missed_at = startled(amount, 0).parts_from(startled(amount, 0, cut))
+            cut = CutSense(at=self._schedule.clock.duration(cut_at), encoder=name)
+            missed_at = startled(amount, 0).diverges_from(startled(amount, 0, cut))
             if answered_at is not None and missed_at is not None:
                 earliest = schedule.first_spike(name, self._at)
                 return [
@@ -164,7 +168,10 @@ class _Audit:
 
     def _pairs_of_runs(self, ids: Any) -> Iterator[tuple[_History, _History]]:
         """Runs without and with input to some of these cells. Some, since two sides can cancel each other."""
-        timing: dict[str, Any] = {"period": _duration(self._schedule.body_period), "at": _duration(self._at)}
+        timing: dict[str, Any] = {
+            "period": self._schedule.clock.duration(self._schedule.body_period),
+            "at": self._schedule.clock.duration(self._at),
+        }
         for amount in _AMOUNTS:
             for cells in (ids[:1], ids[-1:], ids[: len(ids) // 2 + 1], ids[len(ids) // 2 :], ids):
                 usual, changed = (
@@ -179,9 +186,5 @@ class _Audit:
     def _first_command(self, decoder: str, sources: np.ndarray, usual: _History, changed: _History) -> int:
         """The tick from which the decoder's commands may differ, given when the spikes of its `sources` first do."""
         own = [each.spikes[np.isin(each.spikes.neurons, sources)] for each in (usual, changed)]
-        spike_at = own[0].parts_from(own[1])
+        spike_at = own[0].diverges_from(own[1])
         return self._stops[-1] if spike_at is None else self._schedule.first_command(decoder, spike_at)
-
-
-def _duration(ticks: int) -> Duration:
-    return Duration(format_ticks(ticks))

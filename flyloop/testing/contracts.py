@@ -7,14 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from ..connectomes.graph import Connectome
-from ..connectomes.loading import load_connectome
-from ..errors import FlyloopError, UnavailableError
-from ..events import Events
-from ..ports import Body, BodySpec, Context, DecoderSpec, EncoderSpec, Signal
-from ..state import State, digest
+from flyloop.base.conversion import retimed
+from flyloop.base.errors import FlyloopError, UnavailableError
+from flyloop.base.events import Events
+from flyloop.base.state import State, digest
+from flyloop.connectomes.graph import Connectome
+from flyloop.connectomes.io.loading import load_connectome
+from flyloop.ports.context import Context
+from flyloop.ports.parts import Body, Signal
+from flyloop.ports.specs import BodySpec, DecoderSpec, EncoderSpec
 
 STEPS = 40
+_ROUNDS = 10  # of made-up signals, which end once the encoder has responded
 Output = dict[str, Any]
 
 
@@ -108,12 +112,14 @@ def _check_part(make: Callable[[], Any], step: Callable[[Any, int, bool], Output
             play(target, rest) == expected[len(first) :], "no aliasing", "set_state kept the arrays that it was given."
         )
     # What the state leaves out may matter only at some moments.
-    part = make()
+    used, part = part, make()
     for k in range(STEPS):
-        twin = make()
-        twin.set_state(part.get_state())
+        state = part.get_state()
         step(part, k, False)
-        is_same = play(twin, range(k, k + 1)) == [expected[k]]
+        twins = [make(), used]
+        for twin in twins:
+            twin.set_state(copy.deepcopy(state))
+        is_same = all(play(twin, range(k, k + 1)) == [expected[k]] for twin in twins)
         require(is_same, "state round trip", f"a part went on differently from the state saved at step {k}.")
     return expected
 
@@ -170,7 +176,7 @@ def _histories(spec: BodySpec, period: int, seed: int) -> Iterator[list[Output]]
         body.advance(_commands(body, k), max(period // spec.period, 1))
     yield history
     random = np.random.default_rng(seed)
-    for size in (1.0, 30.0, 1000.0):
+    for size in (1.0, 30.0, 1000.0) * _ROUNDS:
         # A vector keeps its pattern, so that a picture gets darker and lighter as a whole.
         patterns = {name: random.random(signal.shape) if signal.shape else 1 for name, signal in body.signals.items()}
         yield [
@@ -187,9 +193,14 @@ def _within(signal: Signal, size: float, shares: Any) -> Any:
     return value if signal.shape else float(value)
 
 
+def _on_one_clock(spec: Any, body: BodySpec) -> tuple[Any, BodySpec]:
+    finer = min(spec.period.clock, body.period.clock, key=lambda clock: clock.tick_us)
+    return retimed(spec, finer), retimed(body, finer)
+
+
 def _build(spec: Any, body: BodySpec, graph: Connectome, seed: int, periods_ahead: int = 0) -> Any:
     own = body.build(seed)
-    part = spec.build(Context(name="checked", graph=graph, body=own, seed=seed))
+    part = spec.build(Context(name="checked", graph=graph, body=own, seed=seed, clock=spec.period.clock))
     own.advance(_commands(own, 0), periods_ahead)
     return part
 
@@ -205,6 +216,7 @@ def check_encoder(spec: EncoderSpec, body: BodySpec, *, graph: Connectome | None
         graph: One with the cells that it selects. By default `demo`.
         seed: For the body and the encoder.
     """
+    spec, body = _on_one_clock(spec, body)
     make = functools.partial(_build, spec, body, graph or load_connectome(), seed)
     has_responded = False
     for number, history in enumerate(_histories(body, spec.period, seed)):
@@ -219,7 +231,7 @@ def check_encoder(spec: EncoderSpec, body: BodySpec, *, graph: Connectome | None
             "no reading ahead",
             "it reads the body by another way than `observe`.",
         )
-        has_responded |= any(len(output["ticks"]) for output in outputs[STEPS // 2 :])
+        has_responded |= any(len(output["ticks"]) for output in outputs)
     require(has_responded, "responds", "it gave no input whatever it saw, so nothing can be checked.")
 
 
@@ -247,6 +259,7 @@ def check_decoder(spec: DecoderSpec, body: BodySpec, *, graph: Connectome | None
         seed: For the body and the decoder.
     """
     graph = graph or load_connectome()
+    spec, body = _on_one_clock(spec, body)
     make = functools.partial(_build, spec, body, graph, seed)
 
     def outputs(decoder: Any, step: Callable[..., Output], **options: Any) -> list[str]:

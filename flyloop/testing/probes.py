@@ -4,11 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from ..clock import LAST_TICK, Duration
-from ..connectomes.selection import Selection
-from ..events import Events
-from ..fields import description
-from ..ports import Body, BodySpec, Context, Encoder, EncoderSpec, Observe, Signal
+from flyloop.base.clock import LAST_TICK, Duration
+from flyloop.base.descriptions import description
+from flyloop.base.events import Events
+from flyloop.connectomes.selection import Selection
+from flyloop.ports.context import Context
+from flyloop.ports.parts import Body, Encoder, Observe, Signal
+from flyloop.ports.specs import BodySpec, EncoderSpec
 
 CLOCK = "audit clock"
 
@@ -39,6 +41,9 @@ class _ClockedBody:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._body, name)
+
+    def apply_forces(self, forces: Any, only_check: bool = False) -> None:
+        self._body.apply_forces(forces, only_check=only_check)  # type: ignore[attr-defined]
 
 
 @description

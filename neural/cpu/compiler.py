@@ -14,7 +14,7 @@ import numpy as np
 from numba import types
 from numba.extending import overload_method
 
-from flyloop import cached_jit
+from flyloop.ports import cached_jit
 
 from ..kernels import FORM, expose_methods, users_code
 from .blocks import Alone, work

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from flyloop import cached_jit
+from flyloop.ports import cached_jit
 
 from .layout import COUPLED, Layout
 from .machine import multiply_add

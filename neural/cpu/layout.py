@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
-from flyloop import Connectome, InputError, State
+from flyloop.ports import Connectome, InputError, State
 
 from ..kernels import Rules, initial_table, rules_of
 from ..model import Model, Plan, weights

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from flyloop import Connectome, Events, InputError, State, usable_cores
+from flyloop.ports import Clock, Connectome, Events, InputError, State, usable_cores
 
 from ..first_use import hold_to_reference
 from ..kernels import compilable, table_with
@@ -34,13 +34,14 @@ class CpuRuntime(Runtime):
         *,
         driven: ArrayLike = (),
         stimulable: ArrayLike = (),
+        tick: str | Clock | None = None,
         threads: int | None = None,
     ):
         if threads is not None and threads not in range(1, MAX_THREADS + 1):
             raise InputError(f"threads must be from 1 to {MAX_THREADS}, not {threads!r}.")
         self._threads = threads
         self._built_for: State | None = None
-        super().__init__(graph, model, driven=driven, stimulable=stimulable)
+        super().__init__(graph, model, driven=driven, stimulable=stimulable, tick=tick)
         hold_to_reference(self, CpuRuntime)
 
     def _begin(self) -> None:
@@ -69,7 +70,7 @@ class CpuRuntime(Runtime):
         self._fading = Fading(layout)
         self._top_up_at, self._park_at = self.tick + self._fading.period, self.tick + _PARK_EVERY
         self._helpers = Helpers(self._engine, self._work)
-        weakref.finalize(self, _retire, self._helpers, self._engine, spare)
+        self._retire = weakref.finalize(self, _retire, self._helpers, self._engine, spare)
 
     def _load(self, state: State, refractory_ticks: np.ndarray, in_flight: Events) -> None:
         self._helpers.dismiss()
@@ -121,6 +122,7 @@ class CpuRuntime(Runtime):
 
     def advance_beside(self, tick: int, other_work: Callable[[], None]) -> Events:
         """`advance_to(tick)`, on which the helpers start while this thread does `other_work`, such as a body."""
+        self._require_whole()
         self._helpers.is_beside = True
         is_one_run = self.tick < tick <= min(self.horizon, self._top_up_at) and not self._traces
         if self._helpers.is_heavy and is_one_run and not self.model.may_diverge:
@@ -186,7 +188,12 @@ class CpuRuntime(Runtime):
             table[row][neurons] = cells.state[row][slots]
         return table
 
+    def close(self) -> None:
+        super().close()
+        self._retire()
+
     def snapshot(self) -> State:
+        self._require_open()
         table = self._by_neuron(len(self.model.variables))
         for row in self._fading.factors:
             self._fading.reveal(row, table[row], None, self.tick)
@@ -194,6 +201,7 @@ class CpuRuntime(Runtime):
         return dict(zip(self.model.variables, table, strict=True)) | shared
 
     def read(self, variables: Sequence[str], cells: np.ndarray) -> State:
+        self._require_open()
         own, state = self._engine.cells, {}
         slots = own.slot_of[cells] - 1
         for name in variables:

@@ -8,7 +8,7 @@ import numpy as np
 from numba import cuda
 from numpy.typing import ArrayLike
 
-from flyloop import Connectome, Events, State
+from flyloop.ports import Connectome, Events, State
 
 from ..kernels import compilable, initial_table, rules_of, table_with
 from ..model import Model, Plan

@@ -8,7 +8,18 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from flyloop import Connectome, Events, InputError, State, UnavailableError, as_cells, needs_extra
+from flyloop.ports import (
+    Clock,
+    Connectome,
+    Events,
+    InputError,
+    State,
+    UnavailableError,
+    as_cells,
+    check_advance,
+    check_horizon,
+    needs_extra,
+)
 
 from ..cases import random_case
 from ..cpu.runtime import CpuRuntime
@@ -71,13 +82,14 @@ class GpuRuntime(Runtime):
         *,
         driven: ArrayLike = (),
         stimulable: ArrayLike = (),
+        tick: str | Clock | None = None,
         _is_check: bool = False,
     ):
         _cuda()
         if not _is_check and isinstance(model, Model):
             _check_device(model)
         self._uploaded_input: Events | None = None
-        super().__init__(graph, model, driven=driven, stimulable=stimulable)
+        super().__init__(graph, model, driven=driven, stimulable=stimulable, tick=tick)
 
     def _network(self) -> "Network":
         from .device import Network
@@ -107,8 +119,13 @@ class GpuRuntime(Runtime):
         (spikes,), self.tick = self._device.run(self.tick, stop), stop
         return spikes
 
+    def close(self) -> None:
+        super().close()
+        vars(self).pop("_device", None)
+
     @_on_device
     def snapshot(self) -> State:
+        self._require_open()
         return self._device.state(self.model.variables)
 
     @_on_device
@@ -158,15 +175,15 @@ class GpuTrials:
 
     @_on_device
     def schedule_inputs(self, events: Sequence[Events], until: int) -> None:
-        if len(events) != self._count or until < self.tick:
-            raise InputError(f"give events for each of the {self._count} trials, and a horizon from {self.tick} on.")
+        if len(events) != self._count:
+            raise InputError(f"give events for each of the {self._count} trials.")
+        check_horizon(until, now=self.tick)
         self._device.set_inputs([admitted(each, self.tick, until, self._is_driven, signed=False) for each in events])
         self.horizon = until
 
     @_on_device
     def advance_to(self, tick: int) -> list[Events]:
-        if not self.tick <= tick <= self.horizon:
-            raise InputError(f"tick {tick} is not from the current one, {self.tick}, to the horizon, {self.horizon}.")
+        check_advance(tick, now=self.tick, horizon=self.horizon)
         spikes, self.tick = self._device.run(self.tick, int(tick)), int(tick)
         return spikes
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from flyloop import Connectome
+from flyloop.ports import Connectome
 
 from ..model import Plan, weights
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flyloop import Connectome, State, description
+from flyloop.ports import Connectome, State, description
 
 from ..arithmetic import Real, mul
 from ..cases import Case, random_case

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from flyloop import State
+from flyloop.ports import State
 
 from ..arithmetic import Real, mul
 from ..model import Plan, scalars

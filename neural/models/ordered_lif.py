@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from flyloop import Connectome, Duration, InputError, NonNegative, Positive, Selection, State, description
+from flyloop.ports import Connectome, Duration, InputError, NonNegative, Positive, Selection, State, description
 
 from ..cases import Case, random_case
-from ..model import TICK_MS, Model, Plan, exp, finite, own_w_syn_note, require_distinct_time_constants
+from ..model import Model, Plan, exp, finite, own_w_syn_note, require_distinct_time_constants
 from ..references.ordered import OrderedLIFReference
 from . import ordered_kernel, ordered_options
 
@@ -51,6 +51,7 @@ class OrderedLIF(Model):
     input_kind = "kick"
     variables = ("v", "g", "theta")
     driven_cells_rest = False
+    follows_tick = True
 
     rest_mv: float = -52.0
     threshold_mv: float = -45.0
@@ -82,19 +83,19 @@ class OrderedLIF(Model):
             for name in ("tau_m_ms", "tau_s_ms", "rest_mv", "threshold_mv")
         )
         require_distinct_time_constants(tau_m, tau_s)
-        a_m, a_s = exp(-TICK_MS / tau_m), exp(-TICK_MS / tau_s)
+        a_m, a_s = exp(-self.clock.tick_ms / tau_m), exp(-self.clock.tick_ms / tau_s)
         gamma = tau_s / (tau_s - tau_m) * (a_s - a_m)
         return {"a_m": a_m, "a_s": a_s, "gamma": gamma, "rest": rest, "threshold": threshold}
 
     def constants(self, graph: Connectome) -> State:
         rounded = self._membrane(None) | {
-            "a_theta": exp(-TICK_MS / self.tau_theta_ms),
+            "a_theta": exp(-self.clock.tick_ms / self.tau_theta_ms),
             "jump": self.threshold_jump_mv,
             "kappa": 250 * self.w_syn_mv,
         }
         blocked = graph.select(self.blocked) if self.blocked else np.zeros(0, np.int64)
         releases = [
-            {"v_lo": group.v_lo_mv, "span": group.span_mv, "most": group.rate_hz * (TICK_MS * 1e-3)}
+            {"v_lo": group.v_lo_mv, "span": group.span_mv, "most": group.rate_hz * (self.clock.tick_ms * 1e-3)}
             for group in self.graded
         ]
         own = [self._membrane(group) for group in self.membranes]
@@ -125,18 +126,18 @@ class OrderedLIF(Model):
         cells, ends = np.unique(np.array(pairs, np.int64).reshape(-1, 2), return_inverse=True)
         strengths = np.array([couplings[pair] for pair in pairs], np.float64)
         total = np.bincount(ends[:, 0], strengths).max(initial=0)
-        if pairs and max((1 + 2 * total) / self.tau_m_ms, 1 / self.tau_s_ms) * TICK_MS > 1:
+        if pairs and max((1 + 2 * total) / self.tau_m_ms, 1 / self.tau_s_ms) * self.clock.tick_ms > 1:
             raise InputError(
                 f"gap_junctions: a cell's couplings sum to {total:g}. The series that solves a tick needs "
-                "(1 + 2·sum)·0.1ms/tau_m and 0.1ms/tau_s to be at most 1."
+                "(1 + 2·sum)·tick/tau_m and tick/tau_s to be at most 1."
             )
         return {
             "gap_cells": cells,
             "gap_offsets": np.searchsorted(ends[:, 0], np.arange(len(cells) + 1)),
             "gap_partners": ends[:, 1].copy(),
             "gap_couplings": strengths,
-            "dt_over_tau_m": TICK_MS / self.tau_m_ms,
-            "dt_over_tau_s": TICK_MS / self.tau_s_ms,
+            "dt_over_tau_m": self.clock.tick_ms / self.tau_m_ms,
+            "dt_over_tau_s": self.clock.tick_ms / self.tau_s_ms,
             "spikelet_mv": self.spikelet_mv,
             "spikelet_ticks": int(self.spikelet),
         }

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from flyloop import Connectome, State
+from flyloop.ports import Connectome, State
 
 from ..arithmetic import Real, mul, where
 from ..model import Plan, scalars, weights

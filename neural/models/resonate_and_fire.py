@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flyloop import Connectome, Duration, InputError, Positive, State, description
+from flyloop.ports import DEFAULT_CLOCK, Connectome, Duration, InputError, Positive, State, description
 
 from ..arithmetic import Real, mul
 from ..cases import Case, random_case
@@ -47,12 +47,13 @@ class Kernel(NamedTuple):
 
 @description
 class ResonateAndFire(Model):
-    """Float64, without units. `dt` is the model time that passes in one tick."""
+    """Float64, without units. `dt` is the model time that passes in 0.1 ms."""
 
     semantics = "resonate-and-fire/f64-v1"
     input_kind = "current"
     variables = ("x", "y")
     may_diverge = True
+    follows_tick = True
 
     b: float = -1.0
     omega: Positive = 10.0
@@ -75,16 +76,23 @@ class ResonateAndFire(Model):
         super().__attrs_post_init__()
         self._flow()
 
+    @property
+    def _tick_share(self) -> float:
+        """The length of a tick, as a multiple of the default."""
+        return self.clock.tick_us / DEFAULT_CLOCK.tick_us
+
     def _flow(self) -> State:
         b, omega = self.b, self.omega
-        sizes = finite({"d": b * b + omega * omega, "rho": exp(b * self.dt), "angle": omega * self.dt})
+        dt = self.dt * self._tick_share
+        sizes = finite({"d": b * b + omega * omega, "rho": exp(b * dt), "angle": omega * dt})
         if sizes["d"] == 0:
             raise InputError("these parameters make the constant d underflow.")
         angle = float(sizes.pop("angle"))
         return sizes | finite({"minus_b": -b, "omega": omega, "c": math.cos(angle), "s": math.sin(angle)})
 
     def constants(self, graph: Connectome) -> State:
-        return self._flow() | finite({"threshold": self.threshold, "coupling": self.coupling})
+        # A spike is a current for one tick, and carries the same charge whatever the tick's length.
+        return self._flow() | finite({"threshold": self.threshold, "coupling": self.coupling / self._tick_share})
 
     def initial_state(self, graph: Connectome, constants: State) -> State:
         return {"x": np.full(graph.n_neurons, self.x0), "y": np.full(graph.n_neurons, self.y0)}

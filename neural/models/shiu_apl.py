@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
-from flyloop import Connectome, InputError, Positive, Selection, State, description
+from flyloop.ports import Connectome, InputError, Positive, Selection, State, description
 
 from ..arithmetic import Real, mul
 from ..cases import Case, random_case
@@ -112,7 +112,9 @@ class ShiuAPL(shiu_lif.ShiuLIF):
     def constants(self, graph: Connectome) -> State:
         apl_input, apl_output = self.matrices(graph)
         cells = {"apl_cells": graph.select(self.apl_cells), "kenyon_cells": graph.select(self.kenyon_cells)}
-        unit = {"apl_decay": np.float32(exp(-0.1 / 20)), "apl_gain": np.float32(0.01)}
+        tick_ms = self.clock.tick_ms
+        # The inhibition is added on every tick, so its gain goes with the tick's length.
+        unit = {"apl_decay": np.float32(exp(-tick_ms / 20)), "apl_gain": np.float32(0.01 * (tick_ms / 0.1))}
         return super().constants(graph) | finite(cells | unit | {"apl_input": apl_input, "apl_output": apl_output})
 
     def initial_state(self, graph: Connectome, constants: State) -> State:

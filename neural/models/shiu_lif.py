@@ -5,11 +5,11 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from flyloop import Connectome, Duration, InputKind, Positive, State, description
+from flyloop.ports import Connectome, Duration, InputKind, Positive, State, description
 
 from ..arithmetic import Real, mul
 from ..cases import Case, random_case
-from ..model import TICK_MS, Model, Plan, exp, finite, require_distinct_time_constants, scalars
+from ..model import Model, Plan, exp, finite, require_distinct_time_constants, scalars
 from ..references.shiu import ShiuLIFReference
 
 
@@ -48,6 +48,7 @@ class ShiuLIF(Model):
     semantics = "shiu-lif/f64-v1"
     input_kind: ClassVar[InputKind] = "kick"
     driven_cells_rest = False
+    follows_tick = True
 
     rest_mv: float = -52.0
     threshold_mv: float = -45.0
@@ -62,7 +63,7 @@ class ShiuLIF(Model):
         require_distinct_time_constants(self.tau_m_ms, self.tau_s_ms)
 
     def constants(self, graph: Connectome) -> State:
-        dt, tau_m, tau_s = TICK_MS * 1e-3, self.tau_m_ms * 1e-3, self.tau_s_ms * 1e-3
+        dt, tau_m, tau_s = self.clock.tick_ms * 1e-3, self.tau_m_ms * 1e-3, self.tau_s_ms * 1e-3
         rest, w_syn = self.rest_mv * 1e-3, (self.w_syn_mv or graph.w_syn_mv) * 1e-3
         c_v, c_d = exp(-dt / tau_m), exp(-dt / tau_s)
         c_g = (((tau_s / (tau_m - tau_s)) * (exp(dt / tau_s) - exp(dt / tau_m))) * c_v) * c_d

@@ -4,9 +4,9 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from flyloop import Connectome, State
+from flyloop.ports import Connectome, State
 
-from ..reference import Reference, Tick
+from .base import Reference, Tick
 
 
 class OrderedLIFReference(Reference):

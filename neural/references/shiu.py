@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from ..reference import Reference, Tick
+from .base import Reference, Tick
 
 
 class ShiuLIFReference(Reference):

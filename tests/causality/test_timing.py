@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from flyloop import Connectome, DecoderSpec, EncoderSpec, Events, Experiment, Loop, Run, Stateless, description
-from flyloop.channels import Readout, Sense
+from flyloop.loop.channels import Readout, Sense
 from flyloop.testing import ContractError, audit_causality
 from tests.helpers import mock_experiment, play, state_digest, ticks
 
@@ -89,7 +89,7 @@ def first_differences(experiment, intervention):
     step, changed = int(experiment.body.period), experiment.with_settings({"interventions": [intervention]})
     spikes = [each.build().advance_to(END) for each in (experiment, changed)]
     rows = [play(each.build(), END, step)[1] for each in (experiment, changed)]
-    return spikes[0].parts_from(spikes[1]), (np.flatnonzero((rows[0] != rows[1]).any(axis=1))[0] + 1) * step
+    return spikes[0].diverges_from(spikes[1]), (np.flatnonzero((rows[0] != rows[1]).any(axis=1))[0] + 1) * step
 
 
 def check_push(experiment, period_number):

@@ -12,7 +12,7 @@ from flyloop.encoders import (
     odour_responses,
 )
 
-from flyloop import Context, DivergedError, InputError, Signal, Stateless, load_connectome
+from flyloop import Context, DivergedError, Experiment, InputError, Signal, Stateless, load_connectome
 from flyloop.testing import check_encoder
 
 DEMO, CELLS = load_connectome(), "cell_type=LC10a"
@@ -116,3 +116,10 @@ def test_a_context_takes_a_selection_in_any_form():
 def test_wrong_keywords(make, message):
     with pytest.raises(InputError, match=message):
         make()
+
+
+@pytest.mark.parametrize("name", ["track", "escape", "feed", "reflex", "song"])
+def test_the_built_in_experiments_encoders_keep_the_contract(name):
+    experiment = Experiment.load(name)
+    for spec in experiment.encoders.values():
+        check_encoder(spec, experiment.body)

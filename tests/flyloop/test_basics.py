@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from flyloop import LAST_TICK, Duration, Events, InputError, PoissonSource, format_ticks, usable_cores
-from flyloop.jobs import run_jobs
+from flyloop.runs.workers import run_jobs
 
 IDS = np.arange(200) + 720575940600000000
 
@@ -37,7 +37,7 @@ SPIKES = st.sets(st.tuples(st.integers(0, 5), st.integers(0, 3)))
 @given(SPIKES, SPIKES)
 def test_where_two_spike_trains_part(one, other):
     first, second = (Events(*np.array(sorted(each), int).reshape(-1, 2).T) for each in (one, other))
-    assert first.parts_from(second) == min(one ^ other, default=[None])[0]
+    assert first.diverges_from(second) == min(one ^ other, default=[None])[0]
 
 
 def source(cells=range(200), **key):

@@ -14,7 +14,7 @@ from flyloop.encoders.vision import LoomingRates
 from flyloop.neural import ReferenceRuntime, ShiuLIF
 
 from flyloop import Events
-from flyloop.schedule import Schedule
+from flyloop.loop.schedule import Schedule
 from flyloop.testing import ContractError, audit_causality, check_backend, check_body, check_decoder, check_encoder
 from tests.helpers import mock_experiment
 
@@ -106,6 +106,7 @@ def no_horizon(advance, brain, tick):
         (LoomingRates, "set_state", lambda f, part, state: None, "state round trip"),
         (LoomingRates, "get_state", lambda f, part: f(part) | {"speeds_deg_s": np.zeros(2)}, "state round trip"),
         (Levels, "set_state", lambda f, part, state: None, "state round trip"),
+        (Levels, "set_state", lambda f, part, state: state["levels"].any() and f(part, state), "state round trip"),
         (Levels, "decode", change_the_spikes, "no aliasing"),
         (Levels, "decode", lambda f, part, spikes, tick: [len(spikes)], "reads only its sources"),
         (ReferenceRuntime, "schedule_inputs", keep_the_input, "no aliasing"),

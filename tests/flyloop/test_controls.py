@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from flyloop import Activate, Connectome, Experiment, InputError, Push, Shuffle, Silence, load_connectome
+from flyloop import Activate, Connectome, CutSense, Experiment, InputError, Push, Shuffle, Silence, load_connectome
 from tests.helpers import RUNTIMES, mock_experiment, play, state_digest
 
 DEMO = load_connectome()
@@ -21,6 +21,12 @@ SONG = Experiment.load("song", duration="0.3s")
         (mock_experiment(**{"encoders.left.cells": "cell_type=LC10a,side=l*"}), "mirrored", "lie on one side"),
         (Experiment.load("feed"), "mirrored", "nothing to swap"),
         *((mock_experiment(encoders={}), control, "no sensory input") for control in ("open-loop", "replay")),
+        (Experiment.load("track", **{"encoders.vision.latency": "3s"}), "replay", "no sensory input"),
+        (
+            Experiment.load("track", interventions=CutSense(at="0s", duration="3s", encoder="vision")),
+            "open-loop",
+            "no sensory",
+        ),
         (SONG, "shuffled", "not coupled"),
         (Experiment(connectome=Connectome.from_edges([0], [1], [5]), body="mock"), "shuffled", "too few edges"),
         (SONG.with_settings({"body.arena.objects.0.side": "left"}), "replay", "same input as the closed loop"),
@@ -41,7 +47,7 @@ def test_mirrored_is_the_experiment_with_the_sides_swapped():
 
     mirrored = one_sided("left", control="mirrored")
     assert mirrored.advance_to(3000) == one_sided("right").advance_to(3000)
-    assert "tongue drives both sides alike" in mirrored.notes[0]
+    assert "tongue selects its cells on both sides" in mirrored.notes[0]
 
 
 @pytest.mark.parametrize("seed", range(6))

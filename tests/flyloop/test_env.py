@@ -105,7 +105,7 @@ def test_actions_obey_the_timing_rule():
     env.reset(seed=0)
     assert env.step([1, 0])[0].tolist() == [pytest.approx(0.02, rel=0.02), 0]
     assert env.step([0, -1])[0][1] == pytest.approx(3500)  # every other tick from 131 to 199
-    assert env.loop.heard.ticks[0] == 131
+    assert env.loop.transmitted.ticks[0] == 131
 
 
 def test_the_brain_steers_for_a_simple_agent():

@@ -18,7 +18,7 @@ import pytest
 from pyarrow import feather, parquet
 
 from flyloop import Connectome, FlyloopError, InputError, StorageError, load_connectome
-from flyloop.connectomes import datasets
+from flyloop.connectomes.io import datasets
 
 A, B, C = 720575940624963786, 720575940630233916, 720575940637568838
 EDGES = f"pre,post,synapses\n{A},{B},5\n{B},{C},-7\n{C},{A},2\n"
@@ -409,6 +409,9 @@ def test_a_sign_that_is_missing_or_disagrees(tmp_path, rows, message):
         ("type", "chemical", " Electrical"),
         ("note", "", "gap junction"),
         ("Type", "Sp", "EJ"),
+        ("type", "chemical", "electrical (rectifying)"),
+        ("gap", "NA", "1"),
+        ("is_chemical", "True", "False"),
         ("is_electrical", "0", "1"),
     ],
 )
@@ -430,6 +433,10 @@ def test_a_labelled_matrix():
     by_name = Connectome.from_matrix(pd.DataFrame([[3, 0], [0, 0]], index=["AVA", "RIM"], columns=["RIM", "AVA"]))
     assert (edges_of(by_name), by_name.select(name="RIM").tolist()) == ({(0, 1, 3)}, [1])
     assert edges_of(Connectome.from_matrix(pd.DataFrame([[0, 2], [0, 0]]), ids=[7, 5])) == {(7, 5, 2)}
+    by_column = Connectome.from_matrix(matrix.astype("Int64"), annotations=types.reset_index(names="bodyId"))
+    assert by_column.annotation("cell_type").tolist() == ["a", "b", "c"]
+    with pytest.raises(InputError, match="annotations have no row for 13"):
+        Connectome.from_matrix(matrix, annotations=types.rename(index={13: 14}))
     with pytest.raises(InputError, match="labels differ in 13, 14"):
         Connectome.from_matrix(matrix.rename(index={13: 14}))
     with pytest.raises(InputError, match="ids differ from the matrix's row labels"):
@@ -448,6 +455,7 @@ SMALL_IDS = Connectome.from_edges([], [], [], n_neurons=20_000)
         ",cells\n4,10070\n9,10071\n",
         '"","x"\n"1",10070\n"2",10071\n',
         "[1] 10070 10071\n",
+        "weight bodyId\n12345 10070\n13456 10071\n",
         "10070, 10071\n10071, 10070\n",
     ],
 )
@@ -462,10 +470,12 @@ def test_short_ids_with_remarks_or_row_numbers(tmp_path, text):
         ("DNa02,10070\n10071\n", "row 1: cannot tell whether 10070 is an id"),
         ("0,10070\n1,10071\n", "which column"),
         ("1. 10070\n2. 10071\n", "which column"),
+        ("10070,5,3\n10071,12,4\n", "which column"),
+        ("0\n2\n3\n", "the header that pandas writes"),
         ("10070,35\n10071,12\n", "which column"),
         (",0,1\n0,10070,5\n", "which column"),
     ],
 )
 def test_short_ids_that_cannot_be_told_from_other_numbers(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
-        SMALL_IDS.select(write(tmp_path / "ids.txt", text))
+        SMALL_IDS.select(write(tmp_path / "ids.csv", text))

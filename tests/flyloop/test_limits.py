@@ -5,7 +5,8 @@ import pytest
 from pyarrow import csv, feather, parquet
 
 from flyloop import Experiment, InputError, activate, load_connectome, sweep
-from flyloop.connectomes import graph, importers
+from flyloop.connectomes import graph
+from flyloop.connectomes.io import importers
 from flyloop.runs import recorder, trials
 
 

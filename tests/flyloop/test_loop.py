@@ -25,7 +25,7 @@ from flyloop import (
     read_archive,
     unnested,
 )
-from flyloop.experiment import CONTROLS
+from flyloop.loop.controls import CONTROLS
 from tests.helpers import mock_experiment, play, state_digest
 
 TRACK = Experiment.load("track")
@@ -160,7 +160,7 @@ def test_interventions():
     def ticks_of(selection, spikes):
         return spikes.ticks[np.isin(spikes.neurons, loop.graph.select(selection))]
 
-    assert len(ticks_of(left, spikes)) > 3 > len(ticks_of(left, loop.heard)) == 0
+    assert len(ticks_of(left, spikes)) > 3 > len(ticks_of(left, loop.transmitted)) == 0
     assert loop.observe("position") == 1
     assert (ticks_of(lc4, spikes).min(), ticks_of(lc4, spikes).max()) == (204, 303)
     assert 1500 < ticks_of("cell_type=LC10a", loop.advance_to(2500)).max() <= 1505

@@ -49,7 +49,7 @@ def test_only_transmitted_spikes_count(tmp_path, every):
     measures = {"hz": {"cells": DNA02}, "first_s": {"cells": DNA02, "statistic": "first"}}
     experiment = mock_experiment(interventions=lesion, measures=measures, checkpoint_every=every)
     (loop := experiment.build()).advance_to(5000)
-    ticks = loop.heard.ticks[np.isin(loop.heard.neurons, loop.graph.select(DNA02))]
+    ticks = loop.transmitted.ticks[np.isin(loop.transmitted.neurons, loop.graph.select(DNA02))]
     run = experiment.run(tmp_path, report=False)
     assert (run.summary["hz"], run.summary["first_s"]) == pytest.approx((len(ticks), ticks[0] * 1e-4))
     assert run.to_pandas().query("cell_type == 'DNa02'").rate_hz.mean() > 1.5 * run.summary["hz"] > 0

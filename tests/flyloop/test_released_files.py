@@ -14,6 +14,7 @@ from flyloop.neural import ShiuLIF
 import flyloop
 from flyloop import Experiment, InputError, Run, Sweep, description, resume, sweep
 from flyloop.runs.replay import Replay
+from flyloop.studies.migrations import check_identity, relocated
 from tests.helpers import mock_experiment
 
 FIXTURES = Path(__file__).parent / "runs_v1"
@@ -116,3 +117,16 @@ def test_a_checkpoint_written_under_numpy_2_0(tmp_path):
         np.save(file, False)
     (other := mock_experiment().build()).restore(path)
     assert other.tick == 100
+
+
+def test_silences_that_0_1_0_put_first_and_classes_that_have_moved():
+    experiment = Experiment.load("reflex").with_silenced("cell_type=DNa02")
+    current = experiment.build().identity
+    saved = json.loads(json.dumps({key: value for key, value in current.items() if key != "code"}))
+    *pushes, silence = saved["experiment"]["interventions"]
+    saved["experiment"]["interventions"] = [silence, *pushes]
+    check_identity(saved, current)
+    with pytest.raises(InputError, match="interventions"):
+        check_identity(saved, experiment.with_settings({"interventions.2.at": "1ms"}).build().identity)
+    agent = {"kind": "flyloop.agent:AgentInput", "groups": {"a": "cell_type=LC4"}, "max_rate_hz": 5}
+    assert Experiment.of(relocated({"body": "mock", "encoders": {"agent": agent}})).build().driven.size == 50

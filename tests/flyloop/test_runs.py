@@ -201,7 +201,7 @@ def test_a_stop_before_the_first_tick_doubles_no_row(tmp_path):
 
 def test_a_run_that_died_while_writing_its_report_is_tidied_up(tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("flyloop.reports.pages.write_report", lambda _: 1 / 0)
+        patch.setattr("flyloop.write_report", lambda _: 1 / 0)
         mock_experiment().run(tmp_path)
     assert resume(tmp_path).report.exists()
     assert not (tmp_path / "parts").exists()

@@ -19,7 +19,7 @@ from flyloop import DecoderSpec, Stateless, description
 import gains
 from gains import scaled
 
-CALLS = []
+CALLS, COUNTER = [], __import__('itertools').count()
 TABLE = {"offset": 1.0}
 
 
@@ -38,13 +38,17 @@ class Pushing(Stateless):
     def decode(self, spikes, tick):
         from late import LATE
 
-        return [scaled(self.factor) + TABLE["offset"] + gains.Shift().by + LATE + 0.5]
+        next(COUNTER), TABLE.setdefault('unused', 0)
+        return [scaled(self.factor) + TABLE["offset"] + gains.Shift().by + gains.Trim().by + LATE + 0.5]
 
 
 def unrelated():
     return "a"
 """
 GAINS = """
+import time, attrs
+
+STARTED = time.time()
 GAIN = 2.0
 
 def scaled(value, power=1):
@@ -52,6 +56,10 @@ def scaled(value, power=1):
 
 class Shift:
     by = 0.25
+
+@attrs.define
+class Trim:
+    by: float = 0.0625
 """
 MODULES = {"pusher": PLUGIN, "gains": GAINS, "late": "LATE = 0.125"}
 EDITS = {
@@ -61,6 +69,7 @@ EDITS = {
     "an imported constant": ("gains", "GAIN = 2.0", "GAIN = 3.0"),
     "a default argument": ("gains", "power=1", "power=2"),
     "a class in an imported module": ("gains", "0.25", "0.75"),
+    "a field's default": ("gains", "0.0625", "0.5"),
     "an import inside a function": ("late", "0.125", "0.375"),
 }
 FINAL = {"x": {"signal": "position", "statistic": "final"}}
@@ -115,10 +124,28 @@ def test_a_sweep_after_an_edit(edit, tmp_path):
 
 def test_workers_do_not_run_other_code_than_the_callers(edit, tmp_path):
     study = pushed()
-    (tmp_path / "code" / "gains.py").write_text(GAINS.replace("2.0", "3.0"))  # and not reloaded
+    (tmp_path / "code" / "gains.py").write_text(GAINS.replace("GAIN * value", "GAIN / value"))  # and not reloaded
     (row,) = sweep(study, {"seed": [0]}, tmp_path / "out", report=False).results.to_pylist()
     assert row["status"] == "failed"
-    assert "gains.GAIN is not what this worker has imported" in row["error"]
+    assert "pusher.scaled is not what this worker has imported" in row["error"]
+
+
+def test_workers_take_the_callers_values_and_a_plugins_own_state_is_no_edit(edit, tmp_path):
+    def swept():
+        result = sweep(pushed(), {"seed": [0, 1]}, tmp_path / "out", workers=1, report=False)
+        return result.reused, set(result.results["x"].to_pylist())
+
+    before = {pushed().run(tmp_path / "before", report=False).summary["x"]}
+    assert swept() == (0, before)
+    pushed().run(tmp_path / "again", report=False)
+    assert swept() == (2, before)
+    sys.modules["pusher"].TABLE["offset"] = 5.0
+    assert swept() == (0, {pushed().run(tmp_path / "after", report=False).summary["x"]}) != (0, before)
+
+    (loop := pushed().build()).advance_to("10ms")
+    loop.checkpoint(tmp_path / "loop.npz")
+    loop.advance_to("20ms")
+    pushed().build().restore(tmp_path / "loop.npz")
 
 
 NOTEBOOK = """

@@ -124,3 +124,12 @@ def test_a_slip_in_a_model_is_refused(leaky, old, new, message):
     for _ in range(2):
         with pytest.raises(InputError, match=message):
             CpuRuntime(GRAPH, module.Leaky())
+
+
+def test_what_0_1_0_did_wrong_with_a_model_is_known(leaky):
+    assert "initial_state" in leaky("cell=Cell,", "cell=Cell(0.0, -0.0),").Leaky().misrun_by_0_1_0(GRAPH)
+    assert "inherits" in leaky().Leaky().misrun_by_0_1_0(GRAPH)
+    assert (
+        leaky("class Kernel(Base):\n", "class Kernel(Base):\n    kick = Base.kick\n").Leaky().misrun_by_0_1_0(GRAPH)
+        is None
+    )

@@ -10,7 +10,7 @@ from flyloop.neural import ContractLIF, GapJunction, OrderedLIF, ResonateAndFire
 from scipy.linalg import expm
 
 from flyloop import Connectome, DivergedError, Events, InputError, sealed
-from flyloop.verify import verify
+from flyloop.testing.verify import verify
 from tests.helpers import RUNTIMES, state_digest
 
 pytestmark = pytest.mark.parametrize("runtime", RUNTIMES)

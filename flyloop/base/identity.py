@@ -1,0 +1,128 @@
+"""What a result depends on. Checkpoints, runs, trials and sweeps all ask here.
+
+- Settings count by their values, and a key that a later release adds counts only if it is not at its default.
+- flyloop's own parts count by their `semantics_version`.
+- The user's own code, and the files that it is given, count by their content.
+- A running part counts by its `provenance`: what it has read, and any library on whose bits it rests.
+"""
+
+import functools
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from .clock import DEFAULT_CLOCK
+from .conversion import is_description
+from .errors import InputError
+from .plugins import Plugin
+from .settings import Overlap, Settings, is_plain, settings_of, stated
+from .user_code import code_digests, is_built_in
+from .values import Value
+
+# These change no result. The graph counts by its hash, wherever it came from.
+INCIDENTAL = ("name", "connectome", "backend", "checkpoint_every")
+_RESULT_FOLDER_MARKS = ("manifest.json", "sweep.json")
+
+
+def dependencies(study: Any, *, without: tuple[str, ...] = ()) -> dict[str, Any]:
+    """All that a study's description puts into its results, apart from the graph.
+
+    Args:
+        study: An experiment or an activation study.
+        without: More of its keys to leave out, such as those that only say what is recorded.
+    """
+    return {"experiment": settings_of(study, without=(*INCIDENTAL, *without))} | code_and_files(study)
+
+
+def code_and_files(study: Any) -> dict[str, Any]:
+    """The versions of flyloop's parts in `study`, or in any description, and digests of the user's code and files."""
+    versions, files = {}, {}
+    for key, value, owner in contents(study):
+        if is_description(value) and (version := getattr(value, "semantics_version", 1)) != 1:
+            versions[key] = version
+        # flyloop's own parts state in their provenance what they took from a file.
+        if isinstance(value, Path) and not is_built_in(type(owner)) and value.exists():
+            files[key] = content_digest(value)
+    code = code_digests(code_roots(study))
+    if getattr(study, "clock", DEFAULT_CLOCK) != DEFAULT_CLOCK:
+        _require_any_tick(code)
+    return {
+        "semantics": versions,
+        "code": Overlap(code),  # code comes to use other names only by being edited, which shows in its own digest
+        "files": Settings(files, defaults=files),  # a file that was not there at first is one that the plugin writes
+    }
+
+
+def code_roots(study: Any) -> dict[str, Any]:
+    """The user's classes in `study`, or in any description, and its values that are no plain data, by name."""
+    roots: dict[str, Any] = {}
+    for key, value, _ in contents(study):
+        if is_description(value):
+            own = [] if is_built_in(type(value)) else [type(value)]
+            named = value.named_code() if isinstance(value, Plugin) else []
+            roots |= {_full_name(code): code for code in (*own, *named)}
+        elif not isinstance(value, str | int | float | Path | Value | None) and not is_plain(value):
+            roots[key] = value
+    return roots
+
+
+def _require_any_tick(code: dict[str, str]) -> None:
+    for name in code:
+        if name.endswith((".TICK_S", ".TICKS_PER_S")):
+            raise InputError(
+                f"tick: a plugin uses {name}, which holds only for ticks of {DEFAULT_CLOCK}. "
+                "Write spec.period.seconds or spec.clock.tick_s in its place."
+            )
+
+
+def fingerprint(identity: Any) -> str:
+    """A short name that stands for `identity`, and that later releases give it too."""
+    return hashlib.sha256(json.dumps(stated(identity), sort_keys=True).encode()).hexdigest()[:12]
+
+
+def contents(value: Any, key: str = "", owner: Any = None) -> Iterator[tuple[str, Any, Any]]:
+    """Each description and each single value in `value`, with its dotted key and the description that holds it."""
+    if is_description(value):
+        yield key, value, owner
+        owner = value
+        items: Any = ((field.name, getattr(value, field.name)) for field in attrs.fields(type(value)))
+    elif isinstance(value, Mapping | list | tuple):
+        items = value.items() if isinstance(value, Mapping) else enumerate(value)
+    else:
+        yield key, value, owner
+        return
+    for name, item in items:
+        if key or name != "connectome":
+            yield from contents(item, f"{key}.{name}" if key else str(name), owner)
+
+
+def content_digest(path: Path) -> str:
+    """Of a file, or of the files in a folder, apart from hidden ones and flyloop's results."""
+    if not path.is_dir():
+        stat = path.stat()
+        return _file_digest(path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) if path.is_file() else ""
+    entries = [
+        (entry.name, content_digest(entry))
+        for entry in sorted(path.iterdir())
+        if entry.exists() and not entry.name.startswith((".", "__pycache__")) and not _holds_results(entry)
+    ]
+    found = [entry for entry in entries if entry[1]]
+    return hashlib.sha256(repr(found).encode()).hexdigest()[:16] if found else ""
+
+
+def _holds_results(path: Path) -> bool:
+    return any((path / mark).is_file() for mark in _RESULT_FOLDER_MARKS) and (path / ".lock").exists()
+
+
+@functools.lru_cache(1024)
+def _file_digest(path: Path, *size_and_times: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+def _full_name(code: Any) -> str:
+    return f"{code.__module__}.{getattr(code, '__name__', type(code).__name__)}"

@@ -1,0 +1,1 @@
+"""From files to graphs: formats, public datasets, importers and the cache of compiled graphs."""

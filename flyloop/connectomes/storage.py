@@ -1,0 +1,88 @@
+"""Compiled graphs on disk: folders of arrays that any number of processes map without copying."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from flyloop.base.errors import InputError
+from flyloop.base.paths import cache_folder, writable
+from flyloop.base.state import replacing
+
+ARRAYS = ("ids", "offsets", "targets", "counts", "synapses")
+_DETAILS = ("name", "w_syn_mv", "synthetic", "notes", "source")
+_INDEX = "flyloop-graph.json"  # written last: a folder without it is unfinished
+_VERSION = 3  # raise it when an importer's result changes
+
+
+def folder_for(family: Any, version: Any) -> Path:
+    """Where a graph goes in the cache. A new `version` replaces the others of its `family`. Both are plain data."""
+    return cache_folder() / "graphs" / f"{_key(family)}-{_key(version)}"
+
+
+def _key(value: Any) -> str:
+    return hashlib.sha256(json.dumps([_VERSION, value], sort_keys=True, default=str).encode()).hexdigest()[:20]
+
+
+def is_whole(folder: Path) -> bool:
+    """Whether `folder` holds a compiled graph."""
+    return (folder / _INDEX).exists()
+
+
+def keep(graph: Any) -> Path:
+    """Store a `graph` that was made in memory, and return its folder."""
+    details = [getattr(graph, name) for name in _DETAILS]
+    folder = folder_for([graph.digest, graph.annotations_digest, details], "kept")
+    write_once(folder, lambda: graph)
+    return folder
+
+
+def write_once(folder: Path, make: Callable[[], Any]) -> None:
+    """Store the graph that `make` gives in `folder`, unless this process or another has done so."""
+    if is_whole(folder):
+        return
+    from filelock import FileLock
+
+    family = folder.name.partition("-")[0]
+    with FileLock(writable(folder.parent) / f"{family}.lock"):
+        if is_whole(folder):
+            return
+        graph = make()
+        for outdated in folder.parent.glob(f"{family}-*"):
+            shutil.rmtree(outdated, ignore_errors=True)
+        folder.mkdir(exist_ok=True)
+        for name in (*ARRAYS, "in_degrees"):
+            with replacing(folder / f"{name}.npy") as draft:
+                np.save(draft, getattr(graph, name))
+        with replacing(folder / "annotations.arrow") as draft:
+            draft.write_bytes(feather_bytes(graph.annotations))
+        with replacing(folder / _INDEX) as draft:
+            draft.write_text(json.dumps({name: getattr(graph, name) for name in (*_DETAILS, "digest", "n_synapses")}))
+
+
+def read(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The fields of the graph in `folder`, and those of its properties that were worked out when it was stored."""
+    try:
+        index = json.loads((folder / _INDEX).read_text())
+        arrays = {name: np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r")) for name in (*ARRAYS, "in_degrees")}
+        annotations = pa.ipc.open_file(pa.memory_map(str(folder / "annotations.arrow"))).read_all()
+    except (OSError, ValueError, EOFError) as error:
+        raise InputError(
+            f"the compiled graph {folder} is damaged or gone ({error}). Delete it and load again."
+        ) from None
+    known = {"digest": index["digest"], "n_synapses": index["n_synapses"], "in_degrees": arrays.pop("in_degrees")}
+    details = {name: index[name] for name in _DETAILS} | {"notes": tuple(index["notes"])}
+    return details | arrays | {"annotations": annotations}, known
+
+
+def feather_bytes(table: pa.Table) -> pa.Buffer:
+    """`table` as the content of a Feather file."""
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_file(sink, table.schema) as writer:
+        writer.write_table(table.combine_chunks())
+    return sink.getvalue()

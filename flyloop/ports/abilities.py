@@ -1,0 +1,159 @@
+"""What a part may be able to do besides. It has an ability if it has that protocol's members."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from flyloop.base.conversion import NameOrNumber
+from flyloop.base.events import Events
+from flyloop.base.state import State
+from flyloop.connectomes.graph import Connectome
+
+Force = tuple[NameOrNumber, Sequence[float]]  # the part that it acts on, or None for the main one, and its vector
+
+
+@runtime_checkable
+class Closable(Protocol):
+    """A part that holds threads, a device or a window."""
+
+    def close(self) -> None:
+        """Let go of them. The part cannot be used afterwards."""
+
+
+@runtime_checkable
+class HasProvenance(Protocol):
+    """A part whose results rest on a file or a library."""
+
+    @property
+    def provenance(self) -> Mapping[str, str]:
+        """Digests or versions of those, by name. A resume refuses a change, and a sweep runs its jobs anew."""
+
+
+@runtime_checkable
+class UpgradesProvenance(Protocol):
+    """A body whose provenance has another form than it had in flyloop 0.1.0."""
+
+    def upgrade_provenance(self, saved: dict[str, str], *, is_pushed: bool) -> dict[str, str]:
+        """What 0.1.0 `saved`, in today's terms. `is_pushed` says whether its run has a push."""
+
+
+@runtime_checkable
+class HasNotes(Protocol):
+    """A body that has something to tell the user."""
+
+    @property
+    def notes(self) -> Sequence[str]:
+        """Sentences, which a run prints and keeps."""
+
+
+@runtime_checkable
+class Pushable(Protocol):
+    """A body on which a `push` can act."""
+
+    def apply_forces(self, forces: Sequence[Force], only_check: bool = False) -> None:
+        """Replace all outside forces by `forces`. With `only_check`, just refuse those that it cannot take."""
+
+
+@runtime_checkable
+class Renderable(Protocol):
+    """A body that can be drawn, for videos and for an environment's `render`."""
+
+    def render(self) -> np.ndarray:
+        """A picture of the present moment, as rows of RGB pixels."""
+
+
+@runtime_checkable
+class Watchable(Protocol):
+    """A body that can be shown in a window while it runs."""
+
+    def viewer(self) -> AbstractContextManager[Callable[[], None]]:
+        """Open the window, and give a function that shows the present moment in it."""
+
+
+@runtime_checkable
+class HasScene(Protocol):
+    """A body whose surroundings a report can draw from above."""
+
+    def scene(self) -> list[dict[str, Any]]:
+        """Outlines in mm, each `{"line": [x0, y0, x1, y1]}` or `{"circle": [x, y, radius]}`."""
+
+
+@runtime_checkable
+class HasEvidence(Protocol):
+    """A decoder that says what its links from cells to commands rest on."""
+
+    @property
+    def evidence(self) -> Sequence[tuple[str, str]]:
+        """For each link, `"measured"` or `"engineered"`, and the link in words."""
+
+
+class Samples(Protocol):
+    """The state variables of some cells, which a backend collects as it runs."""
+
+    variables: tuple[str, ...]
+    cells: np.ndarray
+    period: int
+    samples: dict[int, State]  # by tick. Whoever reads them may clear them.
+
+    def stop(self) -> None:
+        """Take no more samples."""
+
+
+@runtime_checkable
+class Traceable(Protocol):
+    """A backend whose state can be recorded."""
+
+    def trace(self, variables: Sequence[str], cells: ArrayLike, period: int) -> Samples:
+        """From now on, sample `variables` of `cells` at each multiple of `period` ticks."""
+
+
+@runtime_checkable
+class RunsBeside(Protocol):
+    """A backend that can run while the caller's thread moves the body."""
+
+    def advance_beside(self, tick: int, other_work: Callable[[], None]) -> Events:
+        """Do both `advance_to(tick)` and `other_work()`, perhaps at the same time."""
+
+
+class Trials(Protocol):
+    """Independent copies of one brain that run in step. Its methods are a backend's, with an item for each copy."""
+
+    tick: int
+
+    def schedule_inputs(self, events: Sequence[Events], until: int) -> None:
+        """Replace the input of each copy by its item of `events`, and set the horizon to `until`."""
+
+    def advance_to(self, tick: int) -> list[Events]:
+        """Run up to `tick`, and return the spikes of each copy."""
+
+    def silence(self, cells: ArrayLike) -> None:
+        """Set the `cells` that are silenced in all copies."""
+
+
+@runtime_checkable
+class RunsTrials(Protocol):
+    """The class of a backend that runs many trials faster together than one after another."""
+
+    def trials(self, graph: Connectome, model: Any, *, driven: ArrayLike, count: int) -> Trials:
+        """`count` copies of `model` on `graph`, with these `driven` cells."""
+
+    def trials_at_once(self, graph: Connectome, model: Any) -> int:
+        """How many copies of `model` on `graph` it has room for."""
+
+
+@runtime_checkable
+class HasHardware(Protocol):
+    """The class of a backend that runs on a device of its own."""
+
+    def hardware(self) -> dict[str, str]:
+        """Names and versions for the record of `flyloop verify`."""
+
+
+def provenance_of(parts: Mapping[str, Any]) -> dict[str, Any]:
+    """The provenance of those running `parts` that state one, by name and as JSON would give it back."""
+    stating = {name: dict(part.provenance or {}) for name, part in parts.items() if isinstance(part, HasProvenance)}
+    return json.loads(json.dumps({name: stated for name, stated in stating.items() if stated}, default=str))

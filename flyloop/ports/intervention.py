@@ -1,0 +1,114 @@
+"""What an intervention is: something that is done to the brain or the body at a stated time, with no latency."""
+
+from collections.abc import Collection
+from typing import Protocol
+
+import attrs
+import numpy as np
+
+from flyloop.base.clock import Clock, Duration
+from flyloop.base.descriptions import description
+from flyloop.base.events import Events
+from flyloop.base.plugins import Plugin
+from flyloop.base.poisson import PoissonSource
+from flyloop.connectomes.graph import Connectome
+
+from .abilities import Force
+from .specs import ModelSpec
+
+
+@attrs.frozen(kw_only=True)
+class Rig:
+    """What an intervention can check itself against before anything is built.
+
+    Args:
+        model: The neuron model.
+        body_period: The body's period, or None in a study that has no body.
+        encoders: The names of the encoders.
+    """
+
+    model: ModelSpec
+    body_period: Duration | None = None
+    encoders: Collection[str] = ()
+
+
+@attrs.frozen(kw_only=True)
+class Stage:
+    """What an intervention needs to know to take effect.
+
+    Args:
+        graph: The connectome.
+        input_cells: The indices of the cells that can be given input.
+        seed: The experiment's.
+        clock: Says how long a tick is.
+        trial: Its number, in a study of many.
+    """
+
+    graph: Connectome
+    input_cells: np.ndarray
+    seed: int
+    clock: Clock
+    trial: int = 0
+
+    def poisson(self, cells: np.ndarray, name: str) -> PoissonSource:
+        """A source of random input to `cells`, which are indices. Those of one `name` share their draws."""
+        return PoissonSource(cells, self.graph.ids, seed=self.seed, name=name, trial=self.trial, clock=self.clock)
+
+
+class Stimulation(Protocol):
+    """Input that an intervention gives while it holds."""
+
+    source: PoissonSource
+
+    def events(self, start: int, stop: int) -> Events:
+        """That of the ticks from `start` to before `stop`."""
+
+
+@attrs.define
+class Effects:
+    """What all the interventions that hold at one tick do to the brain. It is worked out anew, and never saved.
+
+    Args:
+        silenced: A mask of the cells whose spikes are not transmitted.
+        cut: The names of the encoders whose input is dropped.
+        stimulations: The input that is given besides the encoders'.
+    """
+
+    silenced: np.ndarray
+    cut: set[str] = attrs.field(factory=set)
+    stimulations: list[Stimulation] = attrs.field(factory=list)
+
+
+@description
+class Intervention(Plugin):
+    """The base class of interventions. A subclass acts on the brain through `add_to`, or on the body by `forces`.
+
+    Args:
+        at: When it starts.
+        duration: How long it holds. Left out, it holds for good.
+    """
+
+    group = "interventions"
+
+    at: Duration
+    duration: Duration | None = None
+
+    @property
+    def ticks(self) -> tuple[int, ...]:
+        """The tick at which it starts, and that at which it ends if it does."""
+        return (self.at,) if self.duration is None else (self.at, self.at + self.duration)
+
+    def holds_at(self, tick: int) -> bool:
+        """Whether it is in force at `tick`."""
+        return self.at <= tick and (self.duration is None or tick < self.at + self.duration)
+
+    def check(self, rig: Rig) -> None:
+        """Refuse to be part of an experiment with this `rig`, if it cannot work there."""
+
+    def add_to(self, effects: Effects, stage: Stage) -> None:
+        """Add what it does on this `stage` to the `effects` of the interventions that began before it."""
+
+    @property
+    def forces(self) -> list[Force]:
+        """The forces that it puts on the body while it holds."""
+        return []

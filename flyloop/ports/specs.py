@@ -1,0 +1,168 @@
+"""The base classes of the descriptions from which the loop's parts are built."""
+
+import inspect
+from typing import Any, ClassVar, Literal
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from flyloop.base.clock import Duration, UsualPeriod
+from flyloop.base.descriptions import description
+from flyloop.base.errors import InputError, UnavailableError
+from flyloop.base.plugins import Plugin, kind_of
+from flyloop.base.user_code import is_built_in
+from flyloop.connectomes.graph import Connectome
+
+from .context import Context
+from .parts import Backend, Body, Decoder, Encoder
+
+# What an input event does to a cell: it raises its voltage, makes it spike, or is a current for one tick.
+InputKind = Literal["kick", "request", "current"]
+
+
+class ModelSpec(Plugin):
+    """What the loop knows of a neuron model. `flyloop.neural.Model` is the rest."""
+
+    group = "models"
+    semantics: ClassVar[str]  # names its arithmetic, and changes if any step of that does
+    input_kind: ClassVar[InputKind]
+    may_await_tick: ClassVar[bool] = False  # a model can run outside an experiment, so its times must fit at once
+    driven_cells_rest: ClassVar[bool] = True  # whether driven cells have a refractory time, as others do
+
+    @property
+    def uses_edges(self) -> bool:
+        """Whether a spike affects other cells. If not, rewiring the graph changes nothing."""
+        return True
+
+    def notes(self, graph: Connectome) -> list[str]:
+        """What a run on this `graph` should tell its user."""
+        return []
+
+    def misrun_by_0_1_0(self, graph: Connectome) -> str | None:
+        """What flyloop 0.1.0 did wrong in compiling this model for `graph`, if anything."""
+        return None
+
+
+@description
+class BackendSpec(Plugin):
+    """Describes what runs the neuron model. A subclass names its runtime, which is given its fields as keywords."""
+
+    group = "backends"
+    noun = "backend"
+
+    @property
+    def name(self) -> str:
+        """Its kind, as a user would write it."""
+        return kind_of(self)
+
+    def runtime_class(self) -> Any:
+        """The class of the running backend, which is made as `Class(graph, model, driven=cells, **options)`."""
+        raise NotImplementedError
+
+    def options(self) -> dict[str, Any]:
+        """The further keywords for that class."""
+        return {name: getattr(self, name) for name in attrs.fields_dict(type(self))}  # type: ignore[arg-type]
+
+    def build(self, graph: Connectome, model: Any, *, driven: ArrayLike = (), stimulable: ArrayLike = ()) -> Backend:
+        """The running backend, at tick 0.
+
+        Args:
+            graph: The wiring.
+            model: The neuron model.
+            driven: The indices of cells that take input, and that in some models have no refractory time.
+            stimulable: The indices of further cells that take input, and are otherwise like all others.
+        """
+        runtime = self.runtime_class()
+        options = self.options()
+        if np.size(stimulable):
+            parameters = inspect.signature(runtime).parameters.values()
+            if not any(each.name == "stimulable" or each.kind == each.VAR_KEYWORD for each in parameters):
+                raise UnavailableError(f"stimulable: the backend {self.name} takes no argument of that name.")
+            options["stimulable"] = stimulable
+        return runtime(graph, model, driven=driven, **options)
+
+    @classmethod
+    def around(cls, kind: str, settings: dict[str, Any]) -> "BackendSpec":
+        """A `kind` may also name the running class itself, which then takes no `settings`."""
+        if settings:
+            raise InputError(f"{kind} has no description, so it takes no options such as {min(settings)}.")
+        return BareBackend(kind=kind)
+
+
+@description
+class BareBackend(BackendSpec):
+    """A backend that was given by its running class."""
+
+    kind: str
+
+    @property
+    def name(self) -> str:
+        return self.kind
+
+    def runtime_class(self) -> Any:
+        return self.class_of(self.kind)
+
+    def options(self) -> dict[str, Any]:
+        return {}
+
+    def named_code(self) -> list[Any]:
+        runtime = self.runtime_class()
+        return [] if is_built_in(runtime) else [runtime]
+
+
+@description
+class BodySpec(Plugin):
+    """Describes a body.
+
+    Args:
+        period: How long the body holds its commands at a time. Left out, it follows the physics' timestep.
+    """
+
+    group = "bodies"
+
+    period: Duration = UsualPeriod("1ms")
+
+    def build(self, seed: int) -> Body:
+        """The running body, at its start. Whatever is random in it must follow from `seed`."""
+        raise NotImplementedError
+
+
+@description
+class EncoderSpec(Plugin):
+    """Describes an encoder.
+
+    Args:
+        period: How often it looks at the body. It must be a multiple of the body's period.
+        latency: How long it takes until what it has seen reaches the brain.
+    """
+
+    group = "encoders"
+    input_kinds: ClassVar[tuple[InputKind, ...]] = ("kick", "request")  # what its events can stand for
+    is_sense: ClassVar[bool] = True  # the controls cut, mirror and replay only senses
+
+    period: Duration = UsualPeriod("1ms")
+    latency: Duration = Duration("0ms")
+
+    def build(self, context: Context) -> Encoder:
+        """The running encoder, for the graph and the body in `context`."""
+        raise NotImplementedError
+
+
+@description
+class DecoderSpec(Plugin):
+    """Describes a decoder.
+
+    Args:
+        period: How often it sets its commands. It must be a multiple of the body's period.
+        latency: How old a spike must be before the decoder gets it.
+    """
+
+    group = "decoders"
+
+    period: Duration = UsualPeriod("1ms")
+    latency: Duration = Duration("0ms")
+
+    def build(self, context: Context) -> Decoder:
+        """The running decoder, for the graph and the body in `context`."""
+        raise NotImplementedError

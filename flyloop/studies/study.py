@@ -1,0 +1,193 @@
+"""What closed-loop experiments and activation studies share: a graph, a model, and being read from TOML."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import attrs
+
+from flyloop.base import upward
+from flyloop.base.clock import DEFAULT_CLOCK, Clock, Duration
+from flyloop.base.conversion import structure, unstructure
+from flyloop.base.descriptions import Seed, description
+from flyloop.base.errors import InputError, blame
+from flyloop.base.identity import code_and_files, contents
+from flyloop.base.paths import paths_from
+from flyloop.base.state import digest
+from flyloop.connectomes.graph import Connectome, Edit
+from flyloop.connectomes.io.loading import Source
+from flyloop.connectomes.selection import Selection
+from flyloop.ports.intervention import Intervention
+from flyloop.ports.specs import BackendSpec, ModelSpec
+
+from .dotted_keys import assigned
+from .files import find_toml, read_toml
+from .measures import Measure
+
+if TYPE_CHECKING:
+    import flyloop
+
+_RESULT_COLUMNS = {"spikes", "active_cells", "ignited", "status", "error", "job", "seed", "results_digest"}
+
+
+def _connectome(value: Any) -> Connectome | Source:
+    if isinstance(value, Connectome):
+        return value
+    with blame("connectome"):
+        return structure(value if isinstance(value, Mapping | Source) else {"source": value}, Source)
+
+
+@description
+class Study:
+    """The keys and the methods that an `Experiment` and an `Activation` have in common.
+
+    Args:
+        name: What its runs are called. Loaded from a file, it has that file's name.
+        connectome: A dataset's name, a folder or an edge list. A table of `source`, `neurons`, `signs`, `w_syn_mv`
+            and `electrical` gives the options of `load_connectome`. In Python, a `Connectome` will do too.
+        edits: Changes to the graph, which are made in order.
+        model: The kind of neuron model, or a table of its `kind` and its parameters.
+        backend: What runs the model: `cpu`, `gpu` or `reference`, or a table of its `kind` and its options.
+        tick: The time step of the simulation, from 10 µs to 1 ms. Every other time must be a multiple of it.
+        seed: All that is random follows from it.
+        duration: How long a run or a trial lasts.
+        interventions: What is done to it while it runs.
+        measures: Numbers that sum up a run, by name.
+    """
+
+    name: str = "experiment"
+    connectome: Any = attrs.field(default="demo", converter=_connectome)
+    edits: tuple[Edit, ...] = ()
+    model: ModelSpec = "shiu-lif"  # type: ignore[assignment]
+    backend: BackendSpec = "cpu"  # type: ignore[assignment]
+    tick: Clock = DEFAULT_CLOCK
+    seed: Seed = 0
+    duration: Duration = Duration("1s")
+    interventions: tuple[Intervention, ...] = ()
+    measures: dict[str, Measure] = attrs.field(factory=dict)
+
+    def __attrs_post_init__(self) -> None:
+        if not self.duration:
+            raise InputError("duration: must be longer than zero.")
+        if taken := self.measures.keys() & _RESULT_COLUMNS:
+            raise InputError(f"measures: the name {min(taken)} is taken by a column of the results.")
+
+    @classmethod
+    def of(cls, keys: Mapping[str, Any]) -> Self:
+        """Make one from the `keys` that a TOML file would have."""
+        return structure(keys, cls)
+
+    @classmethod
+    def load(cls, source: str | Path, **changes: Any) -> Self:
+        """Read one from a file.
+
+        Args:
+            source: A TOML file, or the name of a built-in experiment such as `"track"`.
+            changes: Keys to change, as for `with_settings`.
+        """
+        path = find_toml(source)
+        with blame(path.name), paths_from(path.parent):
+            # The file's own times may fit only the tick that it is about to be given.
+            tick = {"tick": changes["tick"]} if "tick" in changes else {}
+            study = cls.of({"name": path.stem} | read_toml(path) | tick)
+        return study.with_settings(changes)
+
+    def with_settings(self, settings: Mapping[str, Any]) -> Self:
+        """A copy with some keys changed.
+
+        Args:
+            settings: New values by dotted key, such as `{"seed": 3, "decoders.steering.tau_ms": 40}`. The items of
+                a list count from 0.
+        """
+        if not isinstance(settings, Mapping):
+            raise InputError('settings must map keys to values, as in {"seed": 3}.')
+        table: Any = self
+        # A table comes before its keys, or it would replace what they had set.
+        for key in sorted(settings, key=lambda key: key.count(".")):
+            value = self._connectome_table(settings[key]) if key == "connectome" else settings[key]
+            table = assigned(table, key.split("."), value)
+        changed = structure(table, type(self))
+        if "_edited" in vars(self):
+            vars(changed)["_edited"] = vars(self)["_edited"]
+        return changed
+
+    def _connectome_table(self, given: Any) -> Any:
+        """A bare name or path changes only the source, and keeps the table of neurons and the other options."""
+        if not isinstance(given, str | Path):
+            return given
+        options = unstructure(self.connectome) if isinstance(self.connectome, Source) else {}
+        return options | {"source": given}
+
+    def with_silenced(self, cells: Any, *, throughout: bool = False) -> Self:
+        """A copy in which some cells transmit no spike, from the start.
+
+        Args:
+            cells: A selection, or a list of them.
+            throughout: Keep them silent even where an intervention releases cells.
+        """
+        raise NotImplementedError
+
+    @property
+    def clock(self) -> Clock:
+        """Converts between its ticks and time."""
+        return self.tick
+
+    @property
+    def unedited_graph(self) -> Connectome:
+        """The connectome as its files are now."""
+        with blame("connectome"):
+            return self.connectome if isinstance(self.connectome, Connectome) else self.connectome.load()
+
+    @property
+    def graph(self) -> Connectome:
+        """The connectome as its files are now, after the edits."""
+        unedited = self.unedited_graph
+        if not self.edits:
+            return unedited
+        recipe = unedited, self.edits, code_and_files(self.edits)
+        made_by, graph = vars(self).get("_edited", (None, None))
+        if made_by != recipe:
+            with blame("edits"):
+                graph = unedited.edited(*self.edits)
+            vars(self)["_edited"] = recipe, graph
+        return graph
+
+    @property
+    def cells_graph(self) -> Connectome:
+        """A graph with the cells of `graph`. It is quicker to make, since its edges may lack the edits."""
+        return self.unedited_graph if all(edit.keeps_cells for edit in self.edits) else self.graph
+
+    def notes(self, graph: Connectome) -> list[str]:
+        """What a run of it on `graph` should tell its user."""
+        late = [each.at for each in self.interventions if each.at >= self.duration]
+        return [
+            *graph.notes,
+            *self.model.notes(graph),
+            *(f"The run ends before the intervention at {at}." for at in late),
+        ]
+
+    def intervention_cells_digest(self, graph: Connectome) -> str:
+        """A digest of which cells of `graph` its interventions select."""
+        selections = [value for _, value, _ in contents(self.interventions) if isinstance(value, Selection)]
+        return digest({str(number): graph.select(cells) for number, cells in enumerate(selections)})
+
+    def check_measures(self, graph: Connectome) -> None:
+        """Refuse a measure of cells that `graph` does not have."""
+        for name, measure in self.measures.items():
+            if measure.cells:
+                with blame(f"measures: {name}"):
+                    graph.select(measure.cells)
+
+    def run(self, out: str | Path | None = None, **options: Any) -> "flyloop.Run":
+        """Run it to its end, and return the results.
+
+        Args:
+            out: A new or empty folder for the files. By default a new one under `runs/`.
+            options: Those of `flyloop.run`, such as `report=False`.
+        """
+        return upward.run(self, out, **options)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every key with its value, fit for JSON. A graph that was made in memory is stored in the cache."""
+        return json.loads(json.dumps(unstructure(self), default=repr))
