@@ -14,6 +14,8 @@ import numpy as np
 from flyloop import Connectome, PoissonSource, load_connectome
 
 SIZES = {"flywire-size": (138_639, 15_091_983), "malecns-size": (166_700, 25_582_938)}
+# With AVX-512, NumPy's exp is sometimes off by one in the last bit, so Brian2's own results depend on the processor.
+WITHOUT_AVX512 = {"NPY_DISABLE_CPU_FEATURES": "AVX512F AVX512CD AVX512_SKX AVX512_CLX AVX512_CNL AVX512_ICL AVX512_SPR"}
 _SCRATCH, _NUMBERS = tempfile.TemporaryDirectory(), itertools.count()
 
 
@@ -93,6 +95,8 @@ def brian2(mode, graph, **job):
             **job,
         )
         subprocess.run(
-            [os.environ["FLYLOOP_BRIAN2_PYTHON"], Path(__file__).with_name("brian2_peer.py"), given, result], check=True
+            [os.environ["FLYLOOP_BRIAN2_PYTHON"], Path(__file__).with_name("brian2_peer.py"), given, result],
+            check=True,
+            env=os.environ | (WITHOUT_AVX512 if mode == "exact" else {}),
         )
         return dict(np.load(result))
