@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: run test test-slow lint
+.PHONY: run test test-slow lint docs keys
 
 run: .venv/.run
 	$(BIN)/flyloop run
@@ -18,6 +18,12 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy flyloop neural bodies encoders decoders
+
+docs: .venv/.dev
+	$(BIN)/mkdocs build
+
+keys: .venv/.dev
+	$(BIN)/python docs/write_keys.py
 
 .venv/.run: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

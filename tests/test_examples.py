@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from docs import write_keys
 from examples import shiu_sugar
 from flyloop import Connectome, Experiment
 from flyloop.analysis.odour_gate import odour_gate
@@ -115,18 +116,31 @@ def test_the_outside_plugin_by_name(tmp_path):
     ids=lambda page: page.stem,
 )
 def test_the_code_in_the_docs(tmp_path, page):
-    """Blocks with a title become files, `console` blocks are run, and then the page's Python as one script."""
-    script = []
+    """Blocks with a title become files, `console` blocks are run, and then the page's Python as one script.
+
+    Any output that the page shows must be among what was printed.
+    """
+    script, shown_by_script = [], []
     for language, rest, code in re.findall(r"^```(\w*)(.*)\n([\s\S]*?)^```", page.read_text("utf-8"), re.MULTILINE):
         if title := re.search(r'title="(.*)"', rest):
             (tmp_path / title[1]).write_text(code, "utf-8")
         elif language == "console":
-            for command in re.findall(r"^\$ (flyloop .*)", code.replace("\\\n", ""), re.MULTILINE):
-                python(tmp_path, "-m", *shlex.split(command))
-        elif language == "python" and not rest:
+            for command, shown in re.findall(r"^\$ (flyloop .*)\n((?:[^$].*\n)*)", code.replace("\\\n", ""), re.MULTILINE):
+                assert lines_in(shown) <= lines_in(python(tmp_path, "-m", *shlex.split(command)))
+        elif language == "python":
             script.append(code)
+        elif language == "text":
+            shown_by_script.append(code)
     (tmp_path / "page.py").write_text("\n".join(script), "utf-8")
-    python(tmp_path, "page.py")
+    assert lines_in("".join(shown_by_script)) <= lines_in(python(tmp_path, "page.py"))
+
+
+def lines_in(text):
+    return {" ".join(line.split()) for line in re.sub(r", at \S+ real time", "", text).splitlines()}
+
+
+def test_the_page_of_keys_is_current():
+    assert write_keys.PAGE.read_text("utf-8") == write_keys.page(), "run `make keys`"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
