@@ -2,12 +2,13 @@
 
 import re
 
-# Each row lists names that mean the same cells. A pattern stands for the subtypes into which a release splits a type.
+# Each row lists names that mean the same cells.
 _SAME_CELLS: tuple[tuple[str, ...], ...] = (
     ("MN9", "CB0701"),
     ("GF", "DNp01", "Giant Fiber", "Giant_Fiber", "giant fibre"),
     ("P9", "DNp09"),
 )
+# Each pattern stands for the subtypes into which a release splits a type.
 _SUBTYPES = {"LB1": r"LB1[a-e]", "LB2": r"LB2[a-d]", "LB3": r"LB3[a-d]", "JO-A": r"JO-A\d.*", "JO-B": r"JO-B\d.*"}
 
 

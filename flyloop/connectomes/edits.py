@@ -14,26 +14,36 @@ from .signs import sign_rule, signs_of
 
 @description
 class Subgraph(Edit):
-    """Keep the cells of any of these selections, and the edges among them."""
+    """Keeps some cells, and the edges among them.
+
+    Args:
+        cells: One selection or several. The cells of any of them are kept.
+    """
 
     cells: tuple[Selection, ...]
 
     def apply(self, graph: Connectome) -> Connectome:
-        kept = np.zeros(graph.n_neurons, bool)
+        is_kept = np.zeros(graph.n_neurons, bool)
         for selection in self.cells:
-            kept[graph.select(selection)] = True
-        inner, cells = _keep_edges(graph, kept[graph.sources()] & kept[graph.targets]), np.flatnonzero(kept)
+            is_kept[graph.select(selection)] = True
+        cells = np.flatnonzero(is_kept)
+        new_index = np.cumsum(is_kept, dtype=np.int32) - 1
+        inner = _keep_edges(graph, is_kept[graph.sources()] & is_kept[graph.targets])
         return inner.derived(
             ids=graph.ids[cells],
             offsets=np.r_[inner.offsets[cells], inner.n_edges],
-            targets=(np.cumsum(kept, dtype=np.int32) - 1)[inner.targets],
+            targets=new_index[inner.targets],
             annotations=graph.annotations.take(cells) if graph.annotations.num_columns else graph.annotations,
         )
 
 
 @description
 class Threshold(Edit):
-    """Keep the edges with at least this many synapses."""
+    """Removes the weak edges.
+
+    Args:
+        min_synapses: An edge is kept if its raw count is this many synapses or more.
+    """
 
     keeps_cells = True
 
@@ -45,7 +55,13 @@ class Threshold(Edit):
 
 @description
 class Shuffle(Edit):
-    """Rewire at random, keeping each cell's in-degree, out-degree and outgoing weights."""
+    """Rewires the graph at random, keeping each cell's in-degree, out-degree and outgoing weights.
+
+    No pair of cells is joined twice. Where repeats are common, as between hubs, the draw is not exactly uniform.
+
+    Args:
+        seed: Picks the new wiring.
+    """
 
     keeps_cells = True
 
@@ -56,13 +72,19 @@ class Shuffle(Edit):
 
         from .shuffling import shuffled
 
-        targets, order = shuffled(graph.offsets, graph.sources(), graph.targets, derive_seed("shuffle", self.seed))
-        return graph.derived(targets=targets, counts=graph.counts[order], synapses=graph.synapses[order])
+        seed = derive_seed("shuffle", self.seed)
+        targets, old_edges = shuffled(graph.offsets, graph.sources(), graph.targets, seed)
+        return graph.derived(targets=targets, counts=graph.counts[old_edges], synapses=graph.synapses[old_edges])
 
 
 @description
 class Cut(Edit):
-    """Remove the edges from `sources` to `targets`. One that is left out stands for all cells."""
+    """Removes the edges from some cells to others.
+
+    Args:
+        sources: The presynaptic cells. Left out, it stands for all cells.
+        targets: The postsynaptic cells. Left out, it stands for all cells.
+    """
 
     keeps_cells = True
 
@@ -70,9 +92,12 @@ class Cut(Edit):
     targets: Selection = Selection.of("ids=*")
 
     def between(self, graph: Connectome) -> np.ndarray:
-        is_source, is_target = np.zeros((2, graph.n_neurons), bool)
-        is_source[graph.select(self.sources)] = is_target[graph.select(self.targets)] = True
-        return np.repeat(is_source, np.diff(graph.offsets)) & is_target[graph.targets]
+        """For each edge of `graph`, whether it runs from one of the sources to one of the targets."""
+        is_source = np.zeros(graph.n_neurons, bool)
+        is_source[graph.select(self.sources)] = True
+        is_target = np.zeros(graph.n_neurons, bool)
+        is_target[graph.select(self.targets)] = True
+        return _for_each_edge(graph, is_source) & is_target[graph.targets]
 
     def apply(self, graph: Connectome) -> Connectome:
         return _keep_edges(graph, ~self.between(graph))
@@ -80,17 +105,29 @@ class Cut(Edit):
 
 @description
 class Scale(Cut):
-    """Multiply the weights of the edges from `sources` to `targets`. Raw counts stay as they are."""
+    """Multiplies the weights of the edges from `sources` to `targets`. Their raw counts stay as they are.
+
+    Args:
+        factor: What each weight is multiplied by.
+    """
 
     factor: NonNegative
 
     def apply(self, graph: Connectome) -> Connectome:
-        return graph.derived(synapses=graph.synapses * np.where(self.between(graph), self.factor, 1.0) + 0.0)
+        scaled = graph.synapses * np.where(self.between(graph), self.factor, 1.0)
+        scaled += 0.0  # turns -0.0 into 0.0, which the graph's hash would tell apart
+        return graph.derived(synapses=scaled)
 
 
 @description
 class Signs(Edit):
-    """Give each cell the sign of its transmitter by another rule. This undoes any earlier scaling."""
+    """Gives each cell the sign of its transmitter by another rule. This undoes any earlier scaling.
+
+    Args:
+        rule: With `"flywire"`, GABA and glutamate are −1, and the other transmitters, and none, are +1. With
+            `"malecns"`, acetylcholine is +1; GABA, glutamate and histamine are −1; and the others are 0. It may also
+            be your own table from transmitter to −1, 0 or 1.
+    """
 
     keeps_cells = True
 
@@ -102,11 +139,20 @@ class Signs(Edit):
 
     def apply(self, graph: Connectome) -> Connectome:
         signs, note = signs_of(graph.annotation("transmitter"), sign_rule(self.rule))
-        notes = (note, *(old for old in graph.notes if not old.startswith("Signs ")))
-        return graph.derived(synapses=graph.counts * np.repeat(signs, np.diff(graph.offsets)), notes=notes)
+        other_notes = [old for old in graph.notes if not old.startswith("Signs ")]
+        return graph.derived(synapses=graph.counts * _for_each_edge(graph, signs), notes=(note, *other_notes))
 
 
-def _keep_edges(graph: Connectome, kept: np.ndarray) -> Connectome:
-    edges = np.flatnonzero(kept)
-    columns = {name: getattr(graph, name)[edges] for name in ("targets", "counts", "synapses")}
-    return graph.derived(offsets=np.searchsorted(edges, graph.offsets), **columns)
+def _for_each_edge(graph: Connectome, by_cell: np.ndarray) -> np.ndarray:
+    """The value that each edge's source has in `by_cell`."""
+    return np.repeat(by_cell, np.diff(graph.offsets))
+
+
+def _keep_edges(graph: Connectome, is_kept: np.ndarray) -> Connectome:
+    edges = np.flatnonzero(is_kept)
+    return graph.derived(
+        offsets=np.searchsorted(edges, graph.offsets),
+        targets=graph.targets[edges],
+        counts=graph.counts[edges],
+        synapses=graph.synapses[edges],
+    )

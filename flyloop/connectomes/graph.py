@@ -30,8 +30,12 @@ from .tables.ids import describe_missing
 
 DEFAULT_W_SYN_MV = 0.275  # fitted to FlyWire by Shiu et al.
 MALECNS_W_SYN_MV = DEFAULT_W_SYN_MV / 1.43
-MAX_NEURONS, MAX_EDGES, MAX_SYNAPSES = 10_000_000, 200_000_000, 2**31 - 1
-_BYTES_PER_NEURON, _BYTES_PER_EDGE = 200, 110  # about, at the peak of an import or a run
+MAX_NEURONS = 10_000_000
+MAX_EDGES = 200_000_000
+MAX_SYNAPSES = 2**31 - 1  # of one edge
+# About, at the peak of an import or a run:
+_BYTES_PER_NEURON = 200
+_BYTES_PER_EDGE = 110
 _NOT_IDS = " pre and post are indices, not ids: load_connectome takes a table of ids."
 
 
@@ -39,20 +43,33 @@ _NOT_IDS = " pre and post are indices, not ids: load_connectome takes a table of
 class Connectome(Value):
     """A graph that never changes. Make one with `from_edges`, `from_matrix` or `load_connectome`.
 
-    Edges are ordered by (source, target); those of source i are `offsets[i]:offsets[i + 1]`.
+    Edges are ordered by source, and then by target.
+
+    Args:
+        ids: The id of each neuron, as int64. A neuron's *index* is its place in this array.
+        offsets: The edges of source i are `offsets[i]:offsets[i + 1]`. They are int64.
+        targets: The index of each edge's target, as int32.
+        counts: Each edge's raw number of synapses, as int32.
+        synapses: Each edge's count times its sign, as int32, or as float64 once it has been scaled.
+        annotations: What is known of the neurons, with a row for each.
+        name: What messages and reports call the graph.
+        w_syn_mv: The weight of one synapse, in mV.
+        synthetic: Whether the wiring was invented, and not measured.
+        notes: The choices that were made in importing it, as sentences.
+        source: The arguments with which `load_connectome` loads it again. None if it was made in memory.
     """
 
-    ids: np.ndarray  # int64, per neuron
-    offsets: np.ndarray  # int64
-    targets: np.ndarray  # int32, per edge
-    counts: np.ndarray  # int32, per edge: the raw number of synapses
-    synapses: np.ndarray  # per edge: count × sign as int32, or as float64 once scaled
-    annotations: pa.Table  # a row per neuron
+    ids: np.ndarray
+    offsets: np.ndarray
+    targets: np.ndarray
+    counts: np.ndarray
+    synapses: np.ndarray
+    annotations: pa.Table
     name: str = "custom"
     w_syn_mv: float = DEFAULT_W_SYN_MV
     synthetic: bool = False
-    notes: tuple[str, ...] = ()  # choices that were made in importing it
-    source: dict[str, Any] | None = None  # what `load_connectome` takes to load it again
+    notes: tuple[str, ...] = ()
+    source: dict[str, Any] | None = None
 
     def __attrs_post_init__(self) -> None:
         for name in ARRAYS:
@@ -74,42 +91,44 @@ class Connectome(Value):
         name: str = "custom",
         w_syn_mv: float = DEFAULT_W_SYN_MV,
     ) -> "Connectome":
-        """From neuron indices and signed counts in any order. Rows for one pair are summed.
+        """Make a graph from rows of edges in any order. Rows for one pair of cells are summed.
 
-        `ids` default to the indices. `counts` are the raw counts, where they are not `abs(synapses)`.
+        Args:
+            pre: The index of each row's source.
+            post: The index of each row's target.
+            synapses: Each row's number of synapses, which is negative if they inhibit.
+            n_neurons: By default the number of `ids`, or else the highest index plus one.
+            ids: A different whole number for each neuron. By default its index.
+            annotations: A table or a mapping of columns, with a row for each neuron. A DataFrame that says which
+                cell each row is may be in any order.
+            counts: Each row's raw number of synapses, where that is not `abs(synapses)`.
+            name: What messages and reports call the graph.
+            w_syn_mv: The weight of one synapse, in mV.
         """
-        pre, post = as_integers(pre, "pre"), as_integers(post, "post")
-        values = [as_integers(synapses, "synapses")]
-        values += [] if counts is None else [as_integers(counts, "counts")]
-        if any(len(column) != len(pre) for column in (post, *values)):
+        pre = as_integers(pre, "pre")
+        post = as_integers(post, "post")
+        columns = {"synapses": as_integers(synapses, "synapses")}
+        if counts is not None:
+            columns["counts"] = as_integers(counts, "counts")
+        if any(len(column) != len(pre) for column in (post, *columns.values())):
             raise InputError("pre, post and synapses must be of one length.")
-        highest = int(max(pre.max(initial=-1), post.max(initial=-1)))
-        n = n_neurons if n_neurons is not None else highest + 1 if ids is None else np.size(ids)
-        if n < 1:
-            raise InputError("a graph needs at least one neuron.")
-        require_within_limits(n, len(pre), advice=_NOT_IDS * (n > MAX_NEURONS))
-        if highest >= n or min(pre.min(initial=0), post.min(initial=0)) < 0:
-            raise InputError(f"pre and post must be neuron indices from 0 to {n - 1}.{_NOT_IDS}")
-        ids = np.arange(n) if ids is None else as_integers(ids, "ids").copy()
-        if len(ids) != n or np.any(np.diff(np.sort(ids)) == 0):
-            raise InputError(f"ids must be {n:,} different numbers, one for each neuron.")
-        table = (
-            pa.table(in_order_of(ids, annotations)) if annotations is not None else pa.Table.from_arrays([], names=[])
-        )
-        if table.num_columns and table.num_rows != n:
-            raise InputError(f"annotations have {table.num_rows:,} rows for {n:,} neurons.")
+        if n_neurons is None and ids is not None:
+            n_neurons = np.size(ids)
+        n_neurons = _checked_n_neurons(n_neurons, pre, post)
+        ids = _checked_ids(ids, n_neurons)
+        table = _annotation_table(annotations, ids)
 
-        pairs = pre * n + post
+        pairs = pre * n_neurons + post  # these sort by source, and then by target
         del pre, post  # for a large graph, these are hundreds of MB
-        pairs, values = _sum_repeats(pairs, values)
-        if any(np.abs(column).max(initial=0) > MAX_SYNAPSES for column in values):
+        pairs, columns = _sum_repeats(pairs, columns)
+        if any(np.abs(column).max(initial=0) > MAX_SYNAPSES for column in columns.values()):
             raise InputError(f"an edge has more than {MAX_SYNAPSES:,} synapses.")
         return cls(
             ids=ids,
-            offsets=np.searchsorted(pairs, np.arange(n + 1) * n),
-            targets=(pairs % n).astype(np.int32),
-            counts=np.abs(values[-1].astype(np.int32)),
-            synapses=values[0].astype(np.int32),
+            offsets=np.searchsorted(pairs, np.arange(n_neurons + 1) * n_neurons),
+            targets=(pairs % n_neurons).astype(np.int32),
+            counts=np.abs(columns.get("counts", columns["synapses"]).astype(np.int32)),
+            synapses=columns["synapses"].astype(np.int32),
             annotations=table,
             name=name,
             w_syn_mv=w_syn_mv,
@@ -117,7 +136,7 @@ class Connectome(Value):
 
     @classmethod
     def from_matrix(cls, matrix: Any, **details: Any) -> "Connectome":
-        """From a square matrix of signed counts, with sources as rows.
+        """Make a graph from a square matrix of signed counts, with sources as rows.
 
         Args:
             matrix: A NumPy or SciPy array, or a DataFrame. A DataFrame's labels say which cell each row and column
@@ -135,40 +154,47 @@ class Connectome(Value):
 
     @property
     def n_neurons(self) -> int:
+        """The number of neurons."""
         return len(self.ids)
 
     @property
     def n_edges(self) -> int:
+        """The number of connected pairs of neurons."""
         return len(self.targets)
 
     @cached_property
     def n_synapses(self) -> int:
+        """The raw number of synapses on all edges."""
         return int(self.counts.sum(dtype=np.int64))
 
     @cached_property
     def in_degrees(self) -> np.ndarray:
+        """For each neuron, the number of edges that end on it."""
         degrees = np.zeros(self.n_neurons, np.int64)
         np.add.at(degrees, self.targets, 1)  # unlike bincount, this makes no int64 copy of the edges
         return degrees
 
     @cached_property
     def digest(self) -> str:
-        """SHA-256 of the ids, the ordered edges and w_syn."""
+        """The SHA-256 of the ids, the ordered edges and `w_syn_mv`. It is the graph's hash in every manifest."""
         return digest({name: getattr(self, name) for name in (*ARRAYS, "w_syn_mv")})
 
     @cached_property
     def annotations_digest(self) -> str:
+        """The SHA-256 of the annotations, which `digest` leaves out."""
         return hashlib.sha256(storage.feather_bytes(self.annotations)).hexdigest()
 
     def sources(self) -> np.ndarray:
-        """The source of each edge."""
+        """The index of each edge's source."""
         return np.repeat(np.arange(self.n_neurons, dtype=np.int32), np.diff(self.offsets))
 
     def select(self, selection: "SelectionLike | None" = None, /, **conditions: Any) -> np.ndarray:
-        """Ascending indices of the cells that meet every condition, such as `cell_type="LC10a"`.
+        """The indices of some cells, ascending. A selection that matches nothing is an error.
 
-        A value may be a list or hold the wildcards `*` and `?`. `ids=` takes ids, and `file=` a list of
-        them on disk. A selection that matches nothing is an error.
+        Args:
+            selection: Text such as `"cell_type=LC10a,side=left"`, a mapping of the same, ids, or a file of ids.
+            conditions: The same as keywords, such as `cell_type="LC10a"`. A cell must meet them all. A value may be
+                a list, or hold the wildcards `*` and `?`. `ids=` takes ids, and `file=` a list of them on disk.
         """
         if selection is not None and conditions:
             raise InputError("give either a selection or conditions, not both.")
@@ -178,31 +204,39 @@ class Connectome(Value):
         return self._selected[chosen].copy()
 
     def indices_of(self, ids: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
-        """The index of each id. An error names the missing ids, with their `rows` in a file."""
-        (order, ascending), (wanted, places) = self._by_id, distinct(as_integers(ids, "ids"))
-        found = order[np.searchsorted(ascending, wanted).clip(max=self.n_neurons - 1)]
-        if (is_missing := self.ids[found] != wanted).any():
-            raise UnknownNameError(describe_missing(ids, np.flatnonzero(is_missing[places]), rows, self.ids, self.name))
+        """The index of each of `ids`. An error names those that are missing, with their `rows` in a file."""
+        order, ascending_ids = self._by_id
+        wanted, places = distinct(as_integers(ids, "ids"))  # an edge list names each id many times
+        nearest = np.searchsorted(ascending_ids, wanted).clip(max=self.n_neurons - 1)
+        found = order[nearest]
+        is_missing = self.ids[found] != wanted
+        if is_missing.any():
+            missing = np.flatnonzero(is_missing[places])
+            raise UnknownNameError(describe_missing(ids, missing, rows, self.ids, self.name))
         return found[places]
 
     def labels(self, column: str) -> tuple[list[str], np.ndarray]:
-        """The distinct values of an annotation as text ("" for none), and each cell's place among them."""
+        """The distinct values of the annotation `column` as text ("" for none), and each cell's place among them."""
         if column not in self._labels:
-            if column not in self.annotations.column_names:
-                if (name := common_name(column)) in self.annotations.column_names:
-                    raise UnknownNameError(f"unknown annotation {column!r}. Did you mean {name!r}, its common name?")
-                raise unknown(f"annotation of {self.name}", column, self.annotations.column_names)
-            try:
-                text = self.annotations[column].cast(pa.string()).combine_chunks()
-            except pa.ArrowNotImplementedError:
-                raise InputError(f"the annotation {column} holds lists, not names or numbers.") from None
-            coded = text.dictionary_encode(null_encoding="encode")
+            coded = self._as_text(column).dictionary_encode(null_encoding="encode")
             names = [name or "" for name in coded.dictionary.to_pylist()]
             self._labels[column] = names, np.from_dlpack(coded.indices)
         return self._labels[column]
 
+    def _as_text(self, column: str) -> pa.Array:
+        known = self.annotations.column_names
+        if column not in known:
+            renamed = common_name(column)
+            if renamed in known:
+                raise UnknownNameError(f"unknown annotation {column!r}. Did you mean {renamed!r}, its common name?")
+            raise unknown(f"annotation of {self.name}", column, known)
+        try:
+            return self.annotations[column].cast(pa.string()).combine_chunks()
+        except pa.ArrowNotImplementedError:
+            raise InputError(f"the annotation {column} holds lists, not names or numbers.") from None
+
     def annotation(self, column: str) -> np.ndarray:
-        """One annotation as text, per neuron."""
+        """Each neuron's value of the annotation `column`, as text."""
         names, places = self.labels(column)
         return np.array(names, object)[places]
 
@@ -211,7 +245,7 @@ class Connectome(Value):
         return as_pandas(self.annotated(as_table({"neuron_id": self.ids})))
 
     def annotated(self, table: pa.Table, cells: np.ndarray | None = None) -> pa.Table:
-        """`table`, whose rows are these cells or all, with their annotations as further columns."""
+        """`table` with the annotations as further columns. Its rows are the neurons of the indices `cells`, or all."""
         for name in self.annotations.column_names:
             column = self.annotations[name] if cells is None else self.annotations[name].take(as_array(cells))
             table = table.append_column(f"annotation_{name}" if name in table.column_names else name, column)
@@ -219,7 +253,10 @@ class Connectome(Value):
 
     def edited(self, *edits: Any) -> "Connectome":
         """A new graph, after each of `edits` in turn, such as `Threshold(min_synapses=10)`."""
-        return functools.reduce(lambda graph, edit: structure(edit, Edit).apply(graph), edits, self)
+        graph = self
+        for edit in edits:
+            graph = structure(edit, Edit).apply(graph)
+        return graph
 
     def derived(self, **changes: Any) -> "Connectome":
         """A graph like this one but for `changes`, which no longer stands for its source."""
@@ -236,14 +273,18 @@ class Connectome(Value):
 
     @cached_property
     def _by_id(self) -> tuple[np.ndarray, np.ndarray]:
-        return (order := np.argsort(self.ids)), self.ids[order]
+        """The indices in the order of their ids, and those ids."""
+        order = np.argsort(self.ids)
+        return order, self.ids[order]
 
     @cached_property
     def _selected(self) -> dict[Selection, np.ndarray]:
+        """The cells of each selection that has been asked for."""
         return {}
 
     @cached_property
     def _labels(self) -> dict[str, tuple[list[str], np.ndarray]]:
+        """What `labels` gave for each column that has been asked for."""
         return {}
 
     def __deepcopy__(self, memo: dict) -> "Connectome":
@@ -275,34 +316,81 @@ class Edit(Plugin):
 @functools.lru_cache(4)
 def open_stored(folder: Path) -> Connectome:
     """The compiled graph in `folder`, mapped into memory."""
-    fields, known = storage.read(folder)
+    fields, cached_properties = storage.read(folder)
     graph = Connectome(**fields)
-    vars(graph).update(known, stored_in=folder)
+    vars(graph).update(cached_properties, stored_in=folder)
     return graph
 
 
 def _reopened(folder: Path | None, source: Any, digest: str) -> Connectome:
+    """A graph that was pickled by reference. Pickles name this function."""
     is_stored = folder is not None and storage.is_whole(folder)
-    graph = open_stored(folder) if is_stored or not source else upward.load_connectome(source)
+    can_reload = bool(source) and not is_stored
+    graph = upward.load_connectome(source) if can_reload else open_stored(folder)
     if graph.digest != digest:
         raise InputError(f"the graph {graph.name} has changed since it was pickled.")
     return graph
 
 
 def require_within_limits(n_neurons: int, n_edges: int, advice: str = "") -> None:
-    if n_neurons > MAX_NEURONS or n_edges > MAX_EDGES:
-        size = f"{n_neurons:,} neurons and " * (n_neurons > 0) + f"{n_edges:,} edges"
-        raise InputError(
-            f"{size} would need about {(n_neurons * _BYTES_PER_NEURON + n_edges * _BYTES_PER_EDGE) / 1e9:,.0f} GB. "
-            f"The limits are {MAX_NEURONS:,} neurons and {MAX_EDGES:,} edges.{advice}"
-        )
+    """Refuse a graph that would fill the memory.
+
+    Args:
+        n_neurons: How many it has, or 0 if that is not known yet.
+        n_edges: How many it has.
+        advice: Ends the message.
+    """
+    if n_neurons <= MAX_NEURONS and n_edges <= MAX_EDGES:
+        return
+    size = f"{n_edges:,} edges"
+    if n_neurons > 0:
+        size = f"{n_neurons:,} neurons and {size}"
+    memory_gb = (n_neurons * _BYTES_PER_NEURON + n_edges * _BYTES_PER_EDGE) / 1e9
+    raise InputError(
+        f"{size} would need about {memory_gb:,.0f} GB. "
+        f"The limits are {MAX_NEURONS:,} neurons and {MAX_EDGES:,} edges.{advice}"
+    )
 
 
-def _sum_repeats(keys: np.ndarray, columns: list[np.ndarray]) -> tuple[np.ndarray, list[np.ndarray]]:
+def _checked_n_neurons(n_neurons: int | None, pre: np.ndarray, post: np.ndarray) -> int:
+    """The number of neurons, which every index must be below. If none is given, the least that will do."""
+    highest = int(max(pre.max(initial=-1), post.max(initial=-1)))
+    lowest = min(pre.min(initial=0), post.min(initial=0))
+    if n_neurons is None:
+        n_neurons = highest + 1
+    if n_neurons < 1:
+        raise InputError("a graph needs at least one neuron.")
+    require_within_limits(n_neurons, len(pre), advice=_NOT_IDS if n_neurons > MAX_NEURONS else "")
+    if lowest < 0 or highest >= n_neurons:
+        raise InputError(f"pre and post must be neuron indices from 0 to {n_neurons - 1}.{_NOT_IDS}")
+    return n_neurons
+
+
+def _checked_ids(ids: ArrayLike | None, n_neurons: int) -> np.ndarray:
+    if ids is None:
+        return np.arange(n_neurons)
+    ids = as_integers(ids, "ids").copy()
+    has_repeats = np.any(np.diff(np.sort(ids)) == 0)
+    if len(ids) != n_neurons or has_repeats:
+        raise InputError(f"ids must be {n_neurons:,} different numbers, one for each neuron.")
+    return ids
+
+
+def _annotation_table(annotations: Any, ids: np.ndarray) -> pa.Table:
+    if annotations is None:
+        return pa.Table.from_arrays([], names=[])
+    table = pa.table(in_order_of(ids, annotations))
+    if table.num_columns and table.num_rows != len(ids):
+        raise InputError(f"annotations have {table.num_rows:,} rows for {len(ids):,} neurons.")
+    return table
+
+
+def _sum_repeats(keys: np.ndarray, columns: dict[str, np.ndarray]) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Sort by key and add up the rows that share one."""
     if np.all(keys[1:] > keys[:-1]):
         return keys, columns
     order = np.argsort(keys)
     keys = keys[order]
-    firsts = np.flatnonzero(np.r_[True, keys[1:] != keys[:-1]])
-    return keys[firsts], [np.add.reduceat(column[order], firsts) for column in columns]
+    first_rows = np.flatnonzero(np.r_[True, keys[1:] != keys[:-1]])
+    sums = {name: np.add.reduceat(column[order], first_rows) for name, column in columns.items()}
+    return keys[first_rows], sums

@@ -21,6 +21,8 @@ SelectionLike: TypeAlias = "Selection | str | Path | Mapping[str, Any] | Iterabl
 _BETWEEN_CONDITIONS = re.compile(r",(?=\s*[\w ()]+=)")
 _BARE_IDS = re.compile(r"[\d\s,;|]+")
 _OTHER_SIDE = {"left": "right", "right": "left"}
+_EVERY_ID = ("*",)
+_NO_MATCH = -1
 
 
 class Cells(Protocol):
@@ -39,9 +41,14 @@ class Cells(Protocol):
 
 @attrs.frozen(cache_hash=True)
 class Selection(Value):
-    """Conditions that a cell must all meet, each a column and the values that will do.
+    """Names some cells by conditions that they must all meet. Make one with `Selection.of`.
 
     An id file is read when the selection is made, so a selection always means the same cells.
+
+    Args:
+        conditions: Each is the name of an annotation, or `ids`, with the values that will do.
+        file: The file that the ids were read from, if any. It serves only for messages.
+        file_rows: The row of each id in that file.
     """
 
     conditions: tuple[tuple[str, tuple[str, ...]], ...]
@@ -50,30 +57,21 @@ class Selection(Value):
 
     @classmethod
     def of(cls, value: SelectionLike) -> "Selection":
-        """From `"cell_type=DNa01|DNa02,side=left"`, a mapping of the same, ids, or a file of ids."""
+        """Read a `value` such as `"cell_type=DNa01|DNa02,side=left"`, a mapping of the same, ids, or a file of ids."""
         if isinstance(value, Selection):
             return value
-        if isinstance(value, str) and _BARE_IDS.fullmatch(value):
-            value = {"ids": value}
-        elif isinstance(value, Path) or (isinstance(value, str) and "=" not in value):
-            value = {"file": value}
-        elif isinstance(value, str):
-            pairs = [part.partition("=") for part in _BETWEEN_CONDITIONS.split(value)]
-            value = {name.strip(): values for name, _, values in pairs}
-            if len(value) < len(pairs):
-                raise InputError("a column is named twice. List its values as name=one|other.")
-        elif not isinstance(value, Mapping):
-            value = {"ids": value}
-        if not value:
+        given = _as_mapping(value)
+        if not given:
             raise InputError("a selection needs a condition, such as cell_type=LC10a, or 'ids=*' for all.")
-        conditions = {name: _values(name, given) for name, given in value.items() if name != "file"}
-        if "file" not in value:
+        conditions = {column: _values(column, values) for column, values in given.items() if column != "file"}
+        if "file" not in given:
             return cls(tuple(sorted(conditions.items())))
         if "ids" in conditions:
             raise InputError("give ids or a file of them, not both.")
         from .tables.id_lists import read_id_list
 
-        ids, rows = read_id_list(path := user_path(str(value["file"])))
+        path = user_path(str(given["file"]))
+        ids, rows = read_id_list(path)
         conditions["ids"] = tuple(map(str, ids))
         return cls(tuple(sorted(conditions.items())), path, tuple(rows))
 
@@ -83,41 +81,44 @@ class Selection(Value):
 
     def mirrored(self) -> "Selection":
         """The same with left and right swapped."""
-        swapped = tuple(
-            (column, tuple(_OTHER_SIDE.get(side, side) for side in values) if column == "side" else values)
-            for column, values in self.conditions
-        )
-        return attrs.evolve(self, conditions=swapped)
+        conditions = []
+        for column, values in self.conditions:
+            if column == "side":
+                values = tuple(_OTHER_SIDE.get(side, side) for side in values)
+            conditions.append((column, values))
+        return attrs.evolve(self, conditions=tuple(conditions))
 
     def resolve(self, graph: Cells) -> np.ndarray:
-        matches = np.all([ranks >= 0 for ranks in self._ranks(graph)], axis=0)
-        if not matches.any():
+        """The indices of its cells in `graph`, ascending. `graph.select` gives the same, and remembers it."""
+        meets_each = [self._ranks(graph, column, values) != _NO_MATCH for column, values in self.conditions]
+        meets_all = np.all(meets_each, axis=0)
+        if not meets_all.any():
             raise InputError(f"no cell of {graph.name} matches {self}. Loosen or drop a condition.")
-        return np.flatnonzero(matches)
+        return np.flatnonzero(meets_all)
 
     def in_listed_order(self, graph: Cells, cells: np.ndarray) -> np.ndarray:
         """Its `cells` of `graph`, in the order of its ids or else of its values. Cells that tie keep their order."""
         if all(len(values) == 1 for _, values in self.conditions):
             return cells
-        by_importance = sorted(
-            zip(self.conditions, self._ranks(graph), strict=True), key=lambda pair: pair[0][0] != "ids"
-        )
-        return cells[np.lexsort([ranks[cells] for _, ranks in reversed(by_importance)])]
+        ranks = {column: self._ranks(graph, column, values)[cells] for column, values in self.conditions}
+        ids_first = sorted(ranks, key=lambda column: column != "ids")
+        sort_keys = [ranks[column] for column in reversed(ids_first)]  # to lexsort, the last key counts most
+        return cells[np.lexsort(sort_keys)]
 
-    def _ranks(self, graph: Cells) -> list[np.ndarray]:
-        """For each condition and each cell, which of the listed values it matches, or -1."""
-        return [
-            self._with_ids(graph, values) if column == "ids" else _labelled(graph, column, values)
-            for column, values in self.conditions
-        ]
+    def _ranks(self, graph: Cells, column: str, values: tuple[str, ...]) -> np.ndarray:
+        """For each cell, the place in a condition's `values` of the first that it matches, or `_NO_MATCH`."""
+        if column == "ids":
+            return self._ranks_by_id(graph, values)
+        return _ranks_by_label(graph, column, values)
 
-    def _with_ids(self, graph: Cells, values: tuple[str, ...]) -> np.ndarray:
-        if values == ("*",):
+    def _ranks_by_id(self, graph: Cells, ids: tuple[str, ...]) -> np.ndarray:
+        if ids == _EVERY_ID:
             return np.zeros(graph.n_neurons, np.int64)
+        rows = np.array(self.file_rows) if self.file else None
         with blame(str(self.file or "ids")):
-            rows = np.array(self.file_rows) if self.file else None
-            cells, first_places = np.unique(graph.indices_of(np.array(values, np.int64), rows), return_index=True)
-        ranks = np.full(graph.n_neurons, -1)
+            listed = graph.indices_of(np.array(ids, np.int64), rows)
+        cells, first_places = np.unique(listed, return_index=True)
+        ranks = np.full(graph.n_neurons, _NO_MATCH)
         ranks[cells] = first_places
         return ranks
 
@@ -126,17 +127,44 @@ class Selection(Value):
 
 
 def each_selection(given: Any) -> list[Any]:
-    """One selection or a list of them, as a list. A list of ids is one selection, and an empty list is none."""
-    if isinstance(given, list | tuple) and not any(str(item).strip().isdecimal() for item in given):
-        return list(given)
-    return [] if given is None or np.shape(given) == (0,) else [given]
+    """What is `given` as one selection or several, as a list. A list of ids is one selection, and an empty one none."""
+    if isinstance(given, list | tuple):
+        holds_ids = any(str(item).strip().isdecimal() for item in given)
+        if not holds_ids:
+            return list(given)
+    if given is None or np.shape(given) == (0,):
+        return []
+    return [given]
+
+
+def _as_mapping(value: Any) -> Mapping[str, Any]:
+    """Any form of a selection, as a mapping from `ids`, `file` or an annotation to what was given for it."""
+    if isinstance(value, Mapping):
+        return value
+    if isinstance(value, Path):
+        return {"file": value}
+    if not isinstance(value, str) or _BARE_IDS.fullmatch(value):
+        return {"ids": value}
+    if "=" not in value:
+        return {"file": value}
+    conditions = {}
+    for condition in _BETWEEN_CONDITIONS.split(value):
+        column, _, values = condition.partition("=")
+        column = column.strip()
+        if column in conditions:
+            raise InputError("a column is named twice. List its values as name=one|other.")
+        conditions[column] = values
+    return conditions
 
 
 def _values(column: str, given: Any) -> tuple[str, ...]:
+    """The values that one condition allows, as text."""
     if isinstance(given, str):
         given = re.findall(r"[^\s,;|]+", given) if column == "ids" else given.split("|")
-    values = tuple(str(value).strip() for value in (given if isinstance(given, Iterable) else [given]))
-    if column == "ids" and values != ("*",):
+    elif not isinstance(given, Iterable):
+        given = [given]
+    values = tuple(str(value).strip() for value in given)
+    if column == "ids" and values != _EVERY_ID:
         for value in values:
             if not value.isdecimal() or int(value) >= 2**63:
                 raise InputError(
@@ -146,16 +174,21 @@ def _values(column: str, given: Any) -> tuple[str, ...]:
     return values
 
 
-def _labelled(graph: Cells, column: str, values: tuple[str, ...]) -> np.ndarray:
-    """For each cell, the place in `values` of the first that it matches, or -1."""
+def _ranks_by_label(graph: Cells, column: str, values: tuple[str, ...]) -> np.ndarray:
     names, places = graph.labels(column)
-    ranks = np.full(len(names), -1)
-    for rank, value in reversed(list(enumerate(values))):
-        meant = types_meant_by(value, names) if column == "cell_type" else [value]
-        pattern = re.compile(re.escape(value).replace(r"\*", ".*").replace(r"\?", "."))
-        found = [k for k, name in enumerate(names) if name in meant]
-        found = found or [k for k, name in enumerate(names) if name and pattern.fullmatch(name)]
+    rank_of_name = np.full(len(names), _NO_MATCH)
+    for rank, value in reversed(list(enumerate(values))):  # so that an earlier value overwrites a later one
+        found = _names_matching(value, names, column)
         if not found:
             raise unknown(f"{column} in {graph.name}:", value, filter(None, names))
-        ranks[found] = rank
-    return ranks[places]
+        rank_of_name[found] = rank
+    return rank_of_name[places]
+
+
+def _names_matching(value: str, names: list[str], column: str) -> list[int]:
+    """The places of the `names` that `value` means. Its `*` and `?` are wildcards only if it names none as it is."""
+    meant = types_meant_by(value, names) if column == "cell_type" else [value]
+    if exact := [place for place, name in enumerate(names) if name in meant]:
+        return exact
+    pattern = re.compile(re.escape(value).replace(r"\*", ".*").replace(r"\?", "."))
+    return [place for place, name in enumerate(names) if name and pattern.fullmatch(name)]

@@ -7,7 +7,7 @@ import numpy as np
 
 from flyloop.base.errors import InputError, unknown
 
-_SHORT = {
+_OTHER_SPELLINGS = {
     "ach": "acetylcholine",
     "glut": "glutamate",
     "glu": "glutamate",
@@ -36,14 +36,15 @@ RULES: dict[str, dict[str, int]] = {
 
 
 def transmitter_name(name: str | None) -> str:
+    """The full name of the transmitter that a table calls `name`, such as "acetylcholine" for "ACh"."""
     name = (name or "").strip().casefold()
-    return _SHORT.get(name, name)
+    return _OTHER_SPELLINGS.get(name, name)
 
 
 def sign_rule(rule: Any) -> dict[str, int]:
-    """A rule's name, or a table of transmitter and sign, as such a table."""
+    """The sign of each transmitter under `rule`, which is the name of one of `RULES` or a user's table."""
     if not isinstance(rule, Mapping):
-        if rule not in list(RULES):
+        if rule not in list(RULES):  # a list, since a wrong value may not be hashable
             raise unknown("sign rule", rule, RULES)
         return RULES[rule]
     if any(sign not in (-1, 0, 1) for sign in rule.values()):
@@ -52,11 +53,14 @@ def sign_rule(rule: Any) -> dict[str, int]:
 
 
 def signs_of(transmitters: np.ndarray, rule: Mapping[str, int]) -> tuple[np.ndarray, str]:
-    """Each cell's sign, and a sentence that says how it came about."""
+    """The sign under `rule` of each cell, given their `transmitters`, and a sentence that says how it came about."""
     names = [transmitter_name(name) for name in transmitters]
     present = sorted(set(names))
     if unruled := [name for name in present if name not in rule]:
         raise InputError(f"signs: the rule has no sign for {', '.join(unruled[:8])}. Give a table that does.")
-    groups = {sign: [name for name in present if rule[name] == sign] for sign in (1, -1, 0)}
-    parts = [f"{sign:+} for {', '.join(members)}".replace("+0", "0") for sign, members in groups.items() if members]
-    return np.array([rule[name] for name in names], np.int8), f"Signs follow the transmitter: {'; '.join(parts)}."
+    clauses = []
+    for sign, sign_text in ((1, "+1"), (-1, "-1"), (0, "0")):
+        if members := [name for name in present if rule[name] == sign]:
+            clauses.append(f"{sign_text} for {', '.join(members)}")
+    signs = np.array([rule[name] for name in names], np.int8)
+    return signs, f"Signs follow the transmitter: {'; '.join(clauses)}."

@@ -15,6 +15,7 @@ from flyloop.base.paths import cache_folder, writable
 from flyloop.base.state import replacing
 
 ARRAYS = ("ids", "offsets", "targets", "counts", "synapses")
+_STORED_ARRAYS = (*ARRAYS, "in_degrees")
 _DETAILS = ("name", "w_syn_mv", "synthetic", "notes", "source")
 _INDEX = "flyloop-graph.json"  # written last: a folder without it is unfinished
 _VERSION = 3  # raise it when an importer's result changes
@@ -26,7 +27,8 @@ def folder_for(family: Any, version: Any) -> Path:
 
 
 def _key(value: Any) -> str:
-    return hashlib.sha256(json.dumps([_VERSION, value], sort_keys=True, default=str).encode()).hexdigest()[:20]
+    text = json.dumps([_VERSION, value], sort_keys=True, default=str)
+    return hashlib.sha256(text.encode()).hexdigest()[:20]
 
 
 def is_whole(folder: Path) -> bool:
@@ -55,29 +57,36 @@ def write_once(folder: Path, make: Callable[[], Any]) -> None:
         graph = make()
         for outdated in folder.parent.glob(f"{family}-*"):
             shutil.rmtree(outdated, ignore_errors=True)
-        folder.mkdir(exist_ok=True)
-        for name in (*ARRAYS, "in_degrees"):
-            with replacing(folder / f"{name}.npy") as draft:
-                np.save(draft, getattr(graph, name))
-        with replacing(folder / "annotations.arrow") as draft:
-            draft.write_bytes(feather_bytes(graph.annotations))
-        with replacing(folder / _INDEX) as draft:
-            draft.write_text(json.dumps({name: getattr(graph, name) for name in (*_DETAILS, "digest", "n_synapses")}))
+        _write(folder, graph)
+
+
+def _write(folder: Path, graph: Any) -> None:
+    folder.mkdir(exist_ok=True)
+    for name in _STORED_ARRAYS:
+        with replacing(folder / f"{name}.npy") as draft:
+            np.save(draft, getattr(graph, name))
+    with replacing(folder / "annotations.arrow") as draft:
+        draft.write_bytes(feather_bytes(graph.annotations))
+    index = {name: getattr(graph, name) for name in (*_DETAILS, "digest", "n_synapses")}
+    with replacing(folder / _INDEX) as draft:
+        draft.write_text(json.dumps(index))
 
 
 def read(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     """The fields of the graph in `folder`, and those of its properties that were worked out when it was stored."""
     try:
         index = json.loads((folder / _INDEX).read_text())
-        arrays = {name: np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r")) for name in (*ARRAYS, "in_degrees")}
+        arrays = {name: np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r")) for name in _STORED_ARRAYS}
         annotations = pa.ipc.open_file(pa.memory_map(str(folder / "annotations.arrow"))).read_all()
     except (OSError, ValueError, EOFError) as error:
         raise InputError(
             f"the compiled graph {folder} is damaged or gone ({error}). Delete it and load again."
         ) from None
-    known = {"digest": index["digest"], "n_synapses": index["n_synapses"], "in_degrees": arrays.pop("in_degrees")}
-    details = {name: index[name] for name in _DETAILS} | {"notes": tuple(index["notes"])}
-    return details | arrays | {"annotations": annotations}, known
+    fields = {name: index[name] for name in _DETAILS} | {name: arrays[name] for name in ARRAYS}
+    fields["notes"] = tuple(index["notes"])
+    fields["annotations"] = annotations
+    properties = {"digest": index["digest"], "n_synapses": index["n_synapses"], "in_degrees": arrays["in_degrees"]}
+    return fields, properties
 
 
 def feather_bytes(table: pa.Table) -> pa.Buffer:

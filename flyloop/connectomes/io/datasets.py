@@ -5,7 +5,7 @@ import hashlib
 import sys
 import zlib
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 
@@ -14,32 +14,62 @@ from flyloop.base.paths import cache_folder, writable
 from flyloop.connectomes.graph import DEFAULT_W_SYN_MV, MALECNS_W_SYN_MV, Connectome
 
 
+class Totals(NamedTuple):
+    """The size of a connectome."""
+
+    n_neurons: int
+    n_edges: int
+    n_synapses: int
+
+
 @attrs.frozen
 class Download:
+    """One file of a dataset.
+
+    Args:
+        url: Where it is published.
+        sha256: Its checksum, or None for a file that its publisher replaces in place.
+    """
+
     url: str
-    sha256: str | None = None  # None for a file that its publisher replaces in place
+    sha256: str | None = None
 
     @property
     def name(self) -> str:
+        """The file's name, there and in the cache."""
         return self.url.rpartition("/")[2]
 
 
 @attrs.frozen(kw_only=True)
 class Dataset:
+    """Published files that flyloop can fetch into its cache.
+
+    Args:
+        name: What a user calls it.
+        title: What it is, in a line.
+        licence: Its publisher's terms.
+        citation: Whom to cite, as the end of a sentence.
+        files: All that it consists of.
+        totals: What its import must come to. None if it is no connectome.
+        w_syn_mv: The weight of one synapse, in mV. None if it is no connectome.
+    """
+
     name: str
     title: str
     licence: str
     citation: str
     files: tuple[Download, ...]
-    totals: tuple[int, int, int] | None = None  # neurons, edges, synapses; None if it is no connectome
+    totals: Totals | None = None
     w_syn_mv: float | None = None
 
     @property
     def folder(self) -> Path:
+        """Where its files are kept."""
         return cache_folder() / "datasets" / self.name
 
     @property
     def is_fetched(self) -> bool:
+        """Whether all of its files are there, whatever they hold."""
         return all((self.folder / file.name).exists() for file in self.files)
 
     def fetch(self, *, verify: bool = True) -> Path:
@@ -59,36 +89,44 @@ class Dataset:
                     path.replace(path.with_name(f"{path.name}.damaged"))
                 pooch.retrieve(file.url, file.sha256, file.name, self.folder, downloader=_download)
             except (OSError, ValueError) as error:
-                cause = "its checksum is wrong" if "hash" in str(error).lower() else str(error)[:200]
-                cause += "; the copy that is there is damaged" if path.exists() else ""
-                urls = "".join(f"\n  {f.url}" for f in self.files if f is file or not (self.folder / f.name).exists())
-                raise StorageError(
-                    f"cannot fetch {file.name} ({cause}).\nTo work offline, put these files in {self.folder}:{urls}"
-                ) from None
+                raise self._cannot_fetch(file, error) from None
         return self.folder
 
-    def checked(self, graph: Connectome) -> Connectome:
-        """Refuse a graph with other totals, and record its credit and which unpinned files went in."""
-        found = graph.n_neurons, graph.n_edges, graph.n_synapses
-        if found != self.totals:
-            raise InputError(f"{self.name} should have {self.totals} neurons, edges and synapses, but has {found}.")
-        unpinned = (
-            f"{file.name} had the SHA-256 {hashlib.sha256((self.folder / file.name).read_bytes()).hexdigest()}."
-            for file in self.files
-            if not file.sha256
+    def _cannot_fetch(self, failed: Download, error: Exception) -> StorageError:
+        cause = "its checksum is wrong" if "hash" in str(error).lower() else str(error)[:200]
+        if (self.folder / failed.name).exists():
+            cause += "; the copy that is there is damaged"
+        needed = [file for file in self.files if file is failed or not (self.folder / file.name).exists()]
+        urls = "".join(f"\n  {file.url}" for file in needed)
+        return StorageError(
+            f"cannot fetch {failed.name} ({cause}).\nTo work offline, put these files in {self.folder}:{urls}"
         )
-        return graph.derived(notes=(*graph.notes, f"{self.licence}. Cite {self.citation}", *unpinned))
+
+    def checked(self, graph: Connectome) -> Connectome:
+        """Refuse a `graph` with other totals, and note in it whom to cite and which unpinned files went in."""
+        expected = tuple(self.totals or ())
+        found = (graph.n_neurons, graph.n_edges, graph.n_synapses)
+        if found != expected:
+            raise InputError(f"{self.name} should have {expected} neurons, edges and synapses, but has {found}.")
+        notes = [*graph.notes, f"{self.licence}. Cite {self.citation}"]
+        for file in self.files:
+            if not file.sha256:
+                sha256 = hashlib.sha256((self.folder / file.name).read_bytes()).hexdigest()
+                notes.append(f"{file.name} had the SHA-256 {sha256}.")
+        return graph.derived(notes=tuple(notes))
 
 
 def _is_whole(path: Path, name: str) -> bool:
     """Gzip's own checksum stands in where none is pinned."""
+    if not name.endswith(".gz"):
+        return True
     try:
-        return not name.endswith(".gz") or bool(gzip.decompress(path.read_bytes()))
+        return bool(gzip.decompress(path.read_bytes()))
     except (OSError, EOFError, zlib.error):
         return False
 
 
-def _download(url: str, draft: str, _: Any) -> None:
+def _download(url: str, draft: str, _pooch: Any) -> None:
     """Pooch keeps `draft` only if this returns and the checksum holds."""
     import pooch
     from tqdm import tqdm
@@ -112,7 +150,7 @@ _ALL = (
         title="FlyWire v783, the female brain, with the edges of Shiu et al.",
         licence="CC BY-NC 4.0",
         citation=_FLYWIRE_CREDIT,
-        totals=(138_639, 15_091_983, 54_492_922),
+        totals=Totals(n_neurons=138_639, n_edges=15_091_983, n_synapses=54_492_922),
         w_syn_mv=DEFAULT_W_SYN_MV,
         files=(
             Download(
@@ -121,10 +159,9 @@ _ALL = (
             Download(
                 f"{_SHIU}/Completeness_783.csv", "bbb847a4cc2caaa7a16349722d220c087317b946d148d4d592d94d250617a311"
             ),
-            *(
-                Download(f"{_CODEX}/783/{name}.csv.gz")
-                for name in ("neurons", "classification", "consolidated_cell_types")
-            ),
+            Download(f"{_CODEX}/783/neurons.csv.gz"),
+            Download(f"{_CODEX}/783/classification.csv.gz"),
+            Download(f"{_CODEX}/783/consolidated_cell_types.csv.gz"),
         ),
     ),
     Dataset(
@@ -132,7 +169,7 @@ _ALL = (
         title="FlyWire v630, the release that Shiu et al. ran",
         licence="CC BY-NC 4.0",
         citation=_FLYWIRE_CREDIT,
-        totals=(127_400, 14_687_178, 52_793_639),
+        totals=Totals(n_neurons=127_400, n_edges=14_687_178, n_synapses=52_793_639),
         w_syn_mv=DEFAULT_W_SYN_MV,
         files=(
             Download(
@@ -143,7 +180,8 @@ _ALL = (
                 f"{_SHIU}/2023_03_23_completeness_630_final.csv",
                 "e6b71e17671a9bdb05f55e4bc6774640a1418cb7a05125e0fc994ad40f9bfdfb",
             ),
-            *(Download(f"{_CODEX}/630/{name}.csv.gz") for name in ("neurons", "classification")),
+            Download(f"{_CODEX}/630/neurons.csv.gz"),
+            Download(f"{_CODEX}/630/classification.csv.gz"),
         ),
     ),
     Dataset(
@@ -151,7 +189,7 @@ _ALL = (
         title="MaleCNS v1.0, the male brain and nerve cord",
         licence="CC BY 4.0",
         citation="the MaleCNS v1.0 release of Janelia FlyEM and its partners.",
-        totals=(166_700, 25_582_938, 124_177_617),
+        totals=Totals(n_neurons=166_700, n_edges=25_582_938, n_synapses=124_177_617),
         w_syn_mv=MALECNS_W_SYN_MV,
         files=(
             Download(

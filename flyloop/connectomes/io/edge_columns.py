@@ -1,7 +1,5 @@
 """What an edge list's further columns say of each row: its sign, and whether it is an electrical synapse."""
 
-from collections.abc import Iterable
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,19 +8,23 @@ from flyloop.base.arrow import as_numpy
 from flyloop.base.errors import InputError, abridged
 from flyloop.connectomes.tables.reading import Table, column_key
 
-_YES, _NO = ("1", "true", "t", "yes", "y"), ("0", "false", "f", "no", "n")
+_YES = ("1", "true", "t", "yes", "y")
+_NO = ("0", "false", "f", "no", "n")
 _SIGNS = {
     **dict.fromkeys(("1", "+", "e", "exc", "excitatory", "pos", "positive"), 1),
     **dict.fromkeys(("-1", "-", "i", "inh", "inhibitory", "neg", "negative"), -1),
     "0": 0,
 }
-# What the words in a column mean, by the column's name.
+_YES_EXCITES = dict.fromkeys(_YES, 1) | dict.fromkeys((*_NO, "-1"), -1)
+_YES_INHIBITS = dict.fromkeys(_YES, -1) | dict.fromkeys(_NO, 1)
+_NAMES_FOR_SIGN = ("sign", "signs", "polarity", "edgesign", "synapsesign", "synsign", "ntsign", "presign", "ei")
+# The sign that each word in a column means, by the `column_key` of the column's name.
 _SIGN_COLUMNS = {
-    **dict.fromkeys(
-        ("sign", "signs", "polarity", "edgesign", "synapsesign", "synsign", "ntsign", "presign", "ei"), _SIGNS
-    ),
-    **dict.fromkeys(("excitatory", "isexcitatory"), dict.fromkeys(_YES, 1) | dict.fromkeys((*_NO, "-1"), -1)),
-    **dict.fromkeys(("inhibitory", "isinhibitory"), dict.fromkeys(_YES, -1) | dict.fromkeys(_NO, 1)),
+    **dict.fromkeys(_NAMES_FOR_SIGN, _SIGNS),
+    "excitatory": _YES_EXCITES,
+    "isexcitatory": _YES_EXCITES,
+    "inhibitory": _YES_INHIBITS,
+    "isinhibitory": _YES_INHIBITS,
 }
 _MISSING = ("", "na", "nan")
 _ELECTRICAL = ("electric", "electrical", "electricalsynapse", "gapjunction", "gapjunctions")
@@ -41,35 +43,46 @@ _KIND_COLUMNS = (
 
 
 def signed_counts(edges: Table) -> np.ndarray | None:
-    """Each row's count times the sign in a column of its own, or None if `edges` has no such column."""
-    counts, signed = edges.integers("synapses"), None
+    """Each row's count times the sign in a column of its own, or None if `edges` has no such column.
+
+    All such columns must agree with each other, and with the counts if any of those is negative.
+    """
+    counts = edges.integers("synapses")
+    signed = None
     for name in edges.other_columns:
-        if (meanings := _SIGN_COLUMNS.get(column_key(name))) is None:
+        if column_key(name) not in _SIGN_COLUMNS:
             continue
-        words, places = _words(edges.data[name])
-        if (row := _first_row([word not in meanings for word in words], places)) is not None:
-            raise edges.error(row, f"{name} {words[places[row]]!r} is none of {abridged(meanings, 20)}.")
-        own = np.abs(counts) * np.array([meanings[word] for word in words], np.int8)[places]
-        others = counts if signed is None and (counts < 0).any() else signed
-        if others is not None and len(clashes := np.flatnonzero(own != others)):
+        by_this_column = np.abs(counts) * _signs_in(edges, name)
+        if signed is None:
+            signed = counts if (counts < 0).any() else by_this_column
+        clashes = np.flatnonzero(by_this_column != signed)
+        if len(clashes):
             raise edges.error(
                 clashes[0], f"its {name} disagrees with the sign that the row has besides. Give only one."
             )
-        signed = counts if others is counts else own
     return signed
+
+
+def _signs_in(edges: Table, name: str) -> np.ndarray:
+    sign_of = _SIGN_COLUMNS[column_key(name)]
+    words, places = _words(edges.data[name])
+    is_unknown = np.array([word not in sign_of for word in words], bool)
+    if is_unknown.any():
+        row = int(np.flatnonzero(is_unknown[places])[0])
+        raise edges.error(row, f"{name} {words[places[row]]!r} is none of {abridged(sign_of, 20)}.")
+    return np.array([sign_of[word] for word in words], np.int8)[places]
 
 
 def chemical_rows(edges: Table, *, omit_electrical: bool) -> tuple[Table, list[str]]:
     """`edges` without electrical synapses, and a note if there were any. Unless `omit_electrical`, they are refused."""
     is_electrical = np.zeros(len(edges.rows), bool)
     for name in edges.other_columns:
-        key, column = column_key(name), edges.data[name]
+        key = column_key(name)
+        column = edges.data[name]
         if key.removeprefix("is") in (*_ELECTRICAL, *_ELECTRICAL_FOR_SHORT):
-            words, places = _words(column)
-            is_electrical |= np.array([word not in (*_NO, *_MISSING) for word in words], bool)[places]
+            is_electrical |= ~_says_any_of((*_NO, *_MISSING), column)
         elif key == "ischemical":
-            words, places = _words(column)
-            is_electrical |= np.array([word in _NO for word in words], bool)[places]
+            is_electrical |= _says_any_of(_NO, column)
         elif is_text(column.type):
             found = [word for word in pc.unique(column).to_pylist() if word and _says_electrical(word, key)]
             if found:
@@ -85,23 +98,30 @@ def chemical_rows(edges: Table, *, omit_electrical: bool) -> tuple[Table, list[s
     return edges.filtered(~is_electrical), [f"{is_electrical.sum():,} rows of electrical synapses are left out."]
 
 
-def _says_electrical(word: str, column: str) -> bool:
+def _says_any_of(choices: tuple[str, ...], column: pa.ChunkedArray) -> np.ndarray:
+    words, places = _words(column)
+    return np.array([word in choices for word in words], bool)[places]
+
+
+def _says_electrical(word: str, key_of_column: str) -> bool:
     word = column_key(word)
-    return word.startswith(_ELECTRICAL) or (column in _KIND_COLUMNS and word in _ELECTRICAL_FOR_SHORT)
+    return word.startswith(_ELECTRICAL) or (key_of_column in _KIND_COLUMNS and word in _ELECTRICAL_FOR_SHORT)
 
 
 def is_text(kind: pa.DataType) -> bool:
-    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    """Whether a column of this `kind` holds text, in any of Arrow's ways."""
+    if pa.types.is_dictionary(kind):
+        kind = kind.value_type
     return pa.types.is_string(kind) or pa.types.is_large_string(kind)
 
 
 def _words(column: pa.ChunkedArray) -> tuple[list[str], np.ndarray]:
     """A column's different values, spelt plainly, and each row's place among them."""
     coded = column.cast(pa.string()).fill_null("").combine_chunks().dictionary_encode()
-    words = [word.strip().casefold().replace("−", "-").removesuffix(".0") for word in coded.dictionary.to_pylist()]
-    return ["1" if word == "+1" else word for word in words], as_numpy(pa.chunked_array([coded.indices]))
+    words = [_plain_spelling(word) for word in coded.dictionary.to_pylist()]
+    return words, as_numpy(pa.chunked_array([coded.indices]))
 
 
-def _first_row(is_marked: Iterable[bool], places: np.ndarray) -> int | None:
-    rows = np.flatnonzero(np.fromiter(is_marked, bool)[places])
-    return int(rows[0]) if len(rows) else None
+def _plain_spelling(word: str) -> str:
+    word = word.strip().casefold().replace("−", "-").removesuffix(".0")
+    return "1" if word == "+1" else word

@@ -11,76 +11,108 @@ Files = dict[str, Path]  # by role
 
 @attrs.frozen
 class Format:
-    """`importer` names a function of `importers`. A role's patterns go from best to worst."""
+    """The files of one way to publish a connectome.
+
+    Args:
+        importer: The name of the function in `importers` that reads them.
+        required: For each role that must have a file, the patterns of its name, from best to worst.
+        optional: The same for the roles that need not.
+    """
 
     importer: str
     required: dict[str, tuple[str, ...]]
     optional: dict[str, tuple[str, ...]] = attrs.field(factory=dict)
 
 
-def _text(*stems: str) -> tuple[str, ...]:
+def _csv(*stems: str) -> tuple[str, ...]:
     return tuple(f"{stem}{suffix}" for stem in stems for suffix in (".csv.gz", ".csv"))
 
 
-def _any(stem: str) -> tuple[str, ...]:
+def _any_table(stem: str) -> tuple[str, ...]:
     return tuple(f"{stem}{suffix}" for suffix in (".parquet", ".feather", ".[ct]sv", ".[ct]sv.gz"))
 
 
-_CODEX_NEURONS = {"neurons": _text("neurons")}
-_CODEX_TYPES = {"classification": _text("classification"), "cell_types": _text("consolidated_cell_types")}
+_CODEX_NEURONS = {"neurons": _csv("neurons")}
+_CODEX_TYPES = {"classification": _csv("classification"), "cell_types": _csv("consolidated_cell_types")}
+# The first that fits is taken.
 FORMATS = (
     Format(
         "shiu",
-        {"edges": ("*[cC]onnectivity_*.parquet",), "listed": ("*[cC]ompleteness_*.csv",)},
-        _CODEX_NEURONS | _CODEX_TYPES,
+        required={"edges": ("*[cC]onnectivity_*.parquet",), "listed": ("*[cC]ompleteness_*.csv",)},
+        optional=_CODEX_NEURONS | _CODEX_TYPES,
     ),
     Format(
         "malecns",
-        {
+        required={
             "edges": ("connectome-weights-*.feather",),
             "neurons": ("body-annotations-*.feather",),
             "transmitters": ("body-neurotransmitters-*.feather",),
         },
     ),
-    Format("codex", {"edges": _text("connections", "connections_*")} | _CODEX_NEURONS, _CODEX_TYPES),
-    Format("banc", {"edges": ("banc_*_edgelist*.feather",), "neurons": ("banc_*_meta.feather",)}),
-    Format(
-        "edge_list", {"edges": _text("traced-connections", "traced-*-connections"), "neurons": _text("traced-neurons")}
+    Format("codex", required={"edges": _csv("connections", "connections_*")} | _CODEX_NEURONS, optional=_CODEX_TYPES),
+    Format("banc", required={"edges": ("banc_*_edgelist*.feather",), "neurons": ("banc_*_meta.feather",)}),
+    Format(  # neuPrint's export
+        "edge_list",
+        required={"edges": _csv("traced-connections", "traced-*-connections"), "neurons": _csv("traced-neurons")},
     ),
-    Format("edge_list", {"edges": _any("edges")}, {"neurons": _any("neurons")}),
+    Format("edge_list", required={"edges": _any_table("edges")}, optional={"neurons": _any_table("neurons")}),
 )
 
 
 def recognise(path: Path) -> tuple[str, Files]:
-    """The importer and the files for a folder, or for one edge file and those that go with it."""
+    """The importer and the files for `path`, which is a folder, or an edge file that others may go with."""
     if not path.exists():
         raise MissingFileError(f"there is no file or folder {path}.")
-    folder, incomplete = path if path.is_dir() else path.parent, ""
-    for format in FORMATS:
-        patterns = format.required["edges"]
-        edges = _best(folder, patterns) if path.is_dir() else path if any(map(path.match, patterns)) else None
-        if edges:
-            others = {role: names for role, names in (format.required | format.optional).items() if role != "edges"}
-            files = {role: file for role, names in others.items() if (file := _best(folder, names, like=edges))}
-            if missing := [names[0] for role, names in others.items() if role in format.required and role not in files]:
-                incomplete = incomplete or f"{folder} has {edges.name}, but lacks {' and '.join(missing)}."
-            else:
-                return format.importer, {"edges": edges} | files
+    complaints = []
+    for candidate in FORMATS:
+        edges = _edge_file(path, candidate)
+        if edges is None:
+            continue
+        files = _files_with(edges, candidate)
+        missing = [patterns[0] for role, patterns in candidate.required.items() if role not in files]
+        if not missing:
+            return candidate.importer, files
+        complaints.append(f"{edges.parent} has {edges.name}, but lacks {' and '.join(missing)}.")
     if path.is_file():
         return "edge_list", {"edges": path}
-    examples = abridged(format.required["edges"][0] for format in FORMATS)
-    raise MissingFileError(incomplete or f"{folder} holds no known edge file ({examples}). Name the file itself.")
+    if complaints:
+        raise MissingFileError(complaints[0])
+    folder = path if path.is_dir() else path.parent
+    examples = abridged(candidate.required["edges"][0] for candidate in FORMATS)
+    raise MissingFileError(f"{folder} holds no known edge file ({examples}). Name the file itself.")
 
 
-def _best(folder: Path, patterns: tuple[str, ...], like: Path | None = None) -> Path | None:
+def _edge_file(path: Path, candidate: Format) -> Path | None:
+    patterns = candidate.required["edges"]
+    if path.is_dir():
+        return _best(path, patterns)
+    return path if any(map(path.match, patterns)) else None
+
+
+def _files_with(edges: Path, candidate: Format) -> Files:
+    """`edges`, and those of a format's other files that stand beside it."""
+    files = {"edges": edges}
+    for role, patterns in (candidate.required | candidate.optional).items():
+        if role == "edges":
+            continue
+        if file := _best(edges.parent, patterns, edges):
+            files[role] = file
+    return files
+
+
+def _best(folder: Path, patterns: tuple[str, ...], edges: Path | None = None) -> Path | None:
+    """The one file that matches the first of `patterns` that any does. `edges` is the file that it must go with."""
     for pattern in patterns:
         found = sorted(folder.glob(pattern))
-        if like and len(found) > 1:  # Shiu's folder holds two releases
-            found = [
-                file for file in found if file.stem.lower().replace("completeness", "connectivity") == like.stem.lower()
-            ] or found
+        if edges and len(found) > 1:
+            found = [file for file in found if _is_same_release(file, edges)] or found
         if len(found) > 1:
             raise InputError(f"{folder} holds {abridged(file.name for file in found)}. Name the one to load.")
         if found:
             return found[0]
     return None
+
+
+def _is_same_release(listed: Path, edges: Path) -> bool:
+    """Shiu et al.'s folder holds two releases, each with two files whose names differ in one word."""
+    return listed.stem.lower().replace("completeness", "connectivity") == edges.stem.lower()

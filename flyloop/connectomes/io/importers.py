@@ -1,4 +1,8 @@
-"""How each file format becomes a Connectome."""
+"""How each file format becomes a Connectome.
+
+Each importer takes the `files` that `formats.recognise` found, by role, and the user's `options`. The role `extra`
+is the user's own table of neurons.
+"""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -27,6 +31,8 @@ _EDGES = {
 }
 _SHIU_HEADING = "excitatoryxconnectivity"
 _CODEX_SCORES = ("da", "ser", "gaba", "glut", "ach", "oct")
+_NO_SCORE = -1
+_BATCHES_AT_ONCE = 32  # each look-up hashes all the ids anew, so a single batch is too little
 
 
 def _read_edges(path: Path) -> Table:
@@ -41,28 +47,38 @@ def _add_users_table(neurons: Neurons, files: Files) -> None:
         neurons.annotate(read_annotations(files["extra"]))
 
 
-def _add_codex(neurons: Neurons, files: Files, *, only_known: bool) -> None:
+def _add_codex(neurons: Neurons, files: Files) -> None:
+    """Add whichever of Codex's tables there are, and then the user's."""
     for role in ("neurons", "classification", "cell_types"):
         if role in files:
-            neurons.annotate(read_annotations(files[role]), only_known=only_known)
+            neurons.annotate(read_annotations(files[role]), only_known=False)
     if "neurons" in files and all(f"{name}_avg" in neurons.columns for name in _CODEX_SCORES):
-        # Where Codex states no transmitter, the first of the highest scores stands in.
-        scores = [neurons.columns[f"{name}_avg"].cast(pa.float64()).fill_null(-1) for name in _CODEX_SCORES]
-        best = np.argmax([as_numpy(score) for score in scores], axis=0)
-        likely = pa.array(list(map(transmitter_name, _CODEX_SCORES))).take(pa.array(best, mask=as_numpy(scores[0]) < 0))
-        neurons.columns["transmitter"] = pc.coalesce(neurons.columns.get("transmitter", likely), likely)
+        likeliest = _likeliest_transmitters(neurons)
+        stated = neurons.columns.get("transmitter", likeliest)
+        neurons.columns["transmitter"] = pc.coalesce(stated, likeliest)
     _add_users_table(neurons, files)
 
 
+def _likeliest_transmitters(neurons: Neurons) -> pa.Array:
+    """For each neuron, the first of the transmitters with Codex's highest score, or null if it has no scores."""
+    columns = [neurons.columns[f"{name}_avg"].cast(pa.float64()) for name in _CODEX_SCORES]
+    scores = [as_numpy(column.fill_null(_NO_SCORE)) for column in columns]
+    is_unscored = scores[0] < 0
+    best = pa.array(np.argmax(scores, axis=0), mask=is_unscored)
+    return pa.array([transmitter_name(name) for name in _CODEX_SCORES]).take(best)
+
+
 def codex(files: Files, options: Options) -> Connectome:
+    """Import the downloads of FlyWire's Codex, in either layout."""
     if "princeton" in files["edges"].name and options.w_syn_mv is None:
         raise InputError(
             f"{files['edges'].name} counts about 1.5 times the synapses of the table on which 0.275 mV was "
             "fitted. Give w_syn_mv; 0.18 keeps the total weight about the same."
         )
-    listed, edges = read_annotations(files["neurons"]), _read_edges(files["edges"])
+    listed = read_annotations(files["neurons"])
+    edges = _read_edges(files["edges"])
     neurons = Neurons(np.unique(listed.ids("id")), files["neurons"].name)
-    _add_codex(neurons, files, only_known=False)
+    _add_codex(neurons, files)
     if options.signs is None and "sign" not in neurons.columns and signed_counts(edges) is None:
         # Codex's titled exports are of BANC, MANC and MaleCNS, whose predictions include histamine.
         is_titled = column_key(listed.headings.get("transmitter", "")) == "predictednttype"
@@ -71,37 +87,47 @@ def codex(files: Files, options: Options) -> Connectome:
 
 
 def shiu(files: Files, options: Options) -> Connectome:
+    """Import the files of Shiu et al., with any of Codex's annotations that stand beside them."""
     listed = read_table(files["listed"], {"id": ("", "Unnamed: 0", *ID_COLUMNS), "completed": ("Completed",)})
     neurons = Neurons(listed.ids("id"), files["listed"].name)  # their order is the neurons' index
-    _add_codex(neurons, files, only_known=False)
+    _add_codex(neurons, files)
     return _from_edge_table(neurons, _read_edges(files["edges"]), options)
 
 
-def edge_list(files: Files, options: Options, *, unlisted: bool = False) -> Connectome:
+def edge_list(files: Files, options: Options, *, add_unlisted: bool = False) -> Connectome:
+    """Import a plain list of edges. With `add_unlisted`, they may name cells that the table of neurons lacks."""
     edges = _read_edges(files["edges"])
-    if role := next((role for role in ("neurons", "extra") if role in files), None):
-        more = _ids_in(edges) if unlisted else None
-        neurons = Neurons.listed_in(read_annotations(files[role]), more)
-        _add_users_table(neurons, files if role == "neurons" else {})
-    else:
+    listing = files.get("neurons") or files.get("extra")
+    if listing is None:
         neurons = Neurons(_ids_in(edges), str(files["edges"]))
+    else:
+        more_ids = _ids_in(edges) if add_unlisted else None
+        neurons = Neurons.listed_in(read_annotations(listing), more_ids)
+    if "neurons" in files:  # else the user's table was the listing
+        _add_users_table(neurons, files)
     return _from_edge_table(neurons, edges, options)
 
 
 def _ids_in(edges: Table) -> np.ndarray:
-    return np.union1d(distinct(edges.ids("pre"))[0], distinct(edges.ids("post"))[0])
+    sources, _ = distinct(edges.ids("pre"))
+    targets, _ = distinct(edges.ids("post"))
+    return np.union1d(sources, targets)
 
 
 def banc(files: Files, options: Options) -> Connectome:
-    return edge_list(files, options, unlisted=True)
+    """Import BANC's edge list and metadata."""
+    return edge_list(files, options, add_unlisted=True)
 
 
 def _from_edge_table(neurons: Neurons, edges: Table, options: Options) -> Connectome:
     edges, notes = chemical_rows(edges, omit_electrical=options.omit_electrical)
-    pre, post, counts = neurons.indices(edges, "pre"), neurons.indices(edges, "post"), edges.integers("synapses")
+    pre = neurons.indices(edges, "pre")
+    post = neurons.indices(edges, "post")
+    counts = edges.integers("synapses")
     signed = None if options.signs else _signed(neurons, edges)
     if signed is not None and "sign" in neurons.columns:
-        clashes = np.flatnonzero(np.abs(counts) * neurons.signs(None)[0][pre] != signed)
+        signs, _ = neurons.signs(rule=None)
+        clashes = np.flatnonzero(np.abs(counts) * signs[pre] != signed)
         if len(clashes):
             raise edges.error(clashes[0], "its sign is not that of its source in the neuron table. Give only one.")
     graph = neurons.graph(pre, post, counts, options, signed)
@@ -110,10 +136,12 @@ def _from_edge_table(neurons: Neurons, edges: Table, options: Options) -> Connec
 
 def _signed(neurons: Neurons, edges: Table) -> np.ndarray | None:
     """The counts with their signs, if it is the edge list that gives those."""
-    counts, heading = edges.integers("synapses"), column_key(edges.headings["synapses"])
+    counts = edges.integers("synapses")
+    heading = column_key(edges.headings["synapses"])
     if heading == _SHIU_HEADING:
         return counts
-    if (signed := signed_counts(edges)) is not None:
+    signed = signed_counts(edges)
+    if signed is not None:
         return signed
     if (counts < 0).any():
         return counts
@@ -136,7 +164,7 @@ def _refuse_unread_transmitters(columns: Mapping[str, pa.ChunkedArray]) -> None:
 
 
 def malecns(files: Files, options: Options) -> Connectome:
-    """The weights file holds every fragment, so it is filtered a batch at a time."""
+    """Import MaleCNS's flat files. Its neurons are the bodies that have a superclass."""
     table = read_annotations(files["neurons"])
     if "super_class" not in table.data.column_names:
         raise InputError(f"{table.path} has no superclass column, which says which bodies are neurons.")
@@ -144,30 +172,40 @@ def malecns(files: Files, options: Options) -> Connectome:
     neurons = Neurons(np.unique(table.ids("id")[is_neuron]), table.path.name)
     neurons.annotate(table, only_known=False)
     transmitters = read_annotations(files["transmitters"])
-    neurons.annotate(attrs.evolve(transmitters, data=transmitters.data.select(["id", "transmitter"])), only_known=False)
+    transmitters = attrs.evolve(transmitters, data=transmitters.data.select(["id", "transmitter"]))
+    neurons.annotate(transmitters, only_known=False)
     _add_users_table(neurons, files)
 
-    pre, post, counts, total = _edges_among(files["edges"], pa.array(neurons.ids))
-    graph = neurons.graph(pre, post, counts, attrs.evolve(options, w_syn_mv=options.w_syn_mv or MALECNS_W_SYN_MV))
-    left_out = f"{total - len(pre):,} rows that touch a body without a superclass are left out."
+    pre, post, counts, n_rows = _edges_among(files["edges"], pa.array(neurons.ids))
+    options = attrs.evolve(options, w_syn_mv=options.w_syn_mv or MALECNS_W_SYN_MV)
+    graph = neurons.graph(pre, post, counts, options)
+    left_out = f"{n_rows - len(pre):,} rows that touch a body without a superclass are left out."
     return graph.derived(notes=(*graph.notes, left_out))
 
 
 def _edges_among(path: Path, ids: pa.Array) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
-    """Indices and counts of the rows with both ends among `ids`, and how many rows there were."""
-    parts, total = [], 0
+    """The sources, targets and counts of the rows with both ends among `ids`, and how many rows there were.
+
+    MaleCNS's weights file holds every fragment, so it is filtered a few batches at a time.
+    """
+    parts = [np.zeros((3, 0), np.int32)]
+    n_rows = 0
     try:
         with pa.OSFile(str(path)) as file:
             reader = pa.ipc.open_file(file)
-            n_batches = reader.num_record_batches
-            for first in range(0, n_batches, 32):  # each look-up hashes all the ids anew
-                rows = pa.Table.from_batches(map(reader.get_batch, range(first, min(first + 32, n_batches))))
-                ends = [pc.index_in(rows[name].cast(pa.int64()), ids) for name in ("body_pre", "body_post")]
-                kept = pa.table([*ends, rows["weight"].cast(pa.int32())], ["pre", "post", "count"]).drop_null()
+            batches = range(reader.num_record_batches)
+            for first in batches[::_BATCHES_AT_ONCE]:
+                rows = pa.Table.from_batches(map(reader.get_batch, batches[first : first + _BATCHES_AT_ONCE]))
+                columns = {
+                    "pre": pc.index_in(rows["body_pre"].cast(pa.int64()), ids),  # null where it is not among them
+                    "post": pc.index_in(rows["body_post"].cast(pa.int64()), ids),
+                    "count": rows["weight"].cast(pa.int32()),
+                }
+                kept = pa.table(columns).drop_null()
                 parts.append(np.stack([as_numpy(column) for column in kept.columns]))
-                total += rows.num_rows
+                n_rows += rows.num_rows
     except (pa.ArrowException, KeyError) as error:
         raise InputError(f"{path} cannot be read: {error}") from None
-    pre, post, counts = np.concatenate([np.zeros((3, 0), np.int32), *parts], axis=1)
+    pre, post, counts = np.concatenate(parts, axis=1)
     pa.default_memory_pool().release_unused()
-    return pre, post, counts, total
+    return pre, post, counts, n_rows

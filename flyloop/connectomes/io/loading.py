@@ -17,7 +17,20 @@ from .formats import Files, recognise
 
 @description
 class Source:
-    """The arguments of `load_connectome`, as an experiment holds them."""
+    """Where a graph comes from, and how to import it: the arguments of `load_connectome`, as an experiment holds them.
+
+    Args:
+        source: `"demo"`, a dataset such as `"flywire-783"`, a folder in a known format, or an edge list.
+        neurons: A table with an `id` column and any annotations. A `sign` or a `transmitter` column gives the signs.
+            With None, only the format's own tables are read.
+        signs: With `"flywire"`, GABA and glutamate are −1, and the other transmitters, and none, are +1. With
+            `"malecns"`, acetylcholine is +1; GABA, glutamate and histamine are −1; and the others are 0. With
+            `"excitatory"`, every edge excites. It may also be your own table from transmitter to −1, 0 or 1. None
+            takes the signs that the files give, or else the `malecns` rule, or for FlyWire's Codex files `flywire`.
+        w_syn_mv: The weight of one synapse, in mV. None stands for the dataset's, or 0.275. Codex's Princeton table
+            counts more synapses, so it is refused without one.
+        electrical: Whether rows that are marked as electrical synapses are refused or left out.
+    """
 
     source: Any
     neurons: Path | None = None
@@ -35,38 +48,50 @@ class Source:
                 sign_rule(self.signs)
 
     def load(self) -> Connectome:
+        """The graph, which is fetched and imported only if the cache lacks it."""
         path = Path(self.source)
-        if self.source == "demo" or storage.is_whole(path):
-            if self.neurons or self.signs or self.w_syn_mv:
-                option = next(name for name in ("neurons", "signs", "w_syn_mv") if getattr(self, name))
-                raise InputError(
-                    f"{path.name} takes no import options, but {option} is given. Remove it, as with "
-                    f"--set connectome.{option}=none. Edits and the model's w_syn_mv work on any graph."
-                )
+        if self.source == "demo":
             from flyloop.connectomes.demo import demo
 
-            return demo() if self.source == "demo" else open_stored(path)
+            self._require_no_options()
+            return demo()
+        if storage.is_whole(path):
+            self._require_no_options()
+            return open_stored(path)
+
         dataset = datasets.DATASETS.get(self.source)
-        if not dataset and not path.exists():
+        if dataset:
+            path = dataset.fetch(verify=False)
+        elif not path.exists():
             hint = "" if path.suffix else f" As a name: {unknown('dataset', path.name, ['demo', *datasets.DATASETS])}"
             raise MissingFileError(f"there is no file or folder {path}.{hint}")
-        importer, files = recognise(dataset.fetch(verify=False) if dataset else path)
+        importer, files = recognise(path)
         if self.neurons:
             if not self.neurons.is_file():
                 raise MissingFileError(f"neurons: there is no file {self.neurons}.")
             files["extra"] = self.neurons
         return cache.compiled(unstructure(self), files.values(), lambda: self._import(importer, files))
 
+    def _require_no_options(self) -> None:
+        for option in ("neurons", "signs", "w_syn_mv"):
+            if getattr(self, option):
+                raise InputError(
+                    f"{Path(self.source).name} takes no import options, but {option} is given. Remove it, as with "
+                    f"--set connectome.{option}=none. Edits and the model's w_syn_mv work on any graph."
+                )
+
     def _import(self, importer: str, files: Files) -> Connectome:
         from . import importers
 
         dataset = datasets.DATASETS.get(self.source)
+        w_syn_mv = self.w_syn_mv
         if dataset:
-            dataset.fetch()
+            dataset.fetch()  # checksums take long, so they are verified only before an import
+            w_syn_mv = w_syn_mv or dataset.w_syn_mv
         options = importers.Options(
             name=Path(self.source).name,
             signs=self.signs,
-            w_syn_mv=self.w_syn_mv or (dataset.w_syn_mv if dataset else None),
+            w_syn_mv=w_syn_mv,
             omit_electrical=self.electrical == "omit",
         )
         graph = getattr(importers, importer)(files, options)
@@ -91,9 +116,11 @@ def load_connectome(
         w_syn_mv: The weight of one synapse, in mV. By default the dataset's, or 0.275.
         electrical: What to do with rows that are marked as electrical synapses.
     """
-    files = {"source": _as_file(source), "neurons": _as_file(neurons)}
-    return Source(**files, signs=signs, w_syn_mv=w_syn_mv, electrical=electrical).load()
+    source = _as_file(source)
+    neurons = _as_file(neurons)
+    return Source(source=source, neurons=neurons, signs=signs, w_syn_mv=w_syn_mv, electrical=electrical).load()
 
 
 def _as_file(given: Any) -> Any:
-    return cache.keep_table(given) if hasattr(given, "columns") else given
+    is_table = hasattr(given, "columns")
+    return cache.keep_table(given) if is_table else given

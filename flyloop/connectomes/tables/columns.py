@@ -16,4 +16,7 @@ COMMON_COLUMNS = {
 
 def common_name(column: str) -> str | None:
     """What an import calls the source's `column`, if it is one of the common ones."""
-    return next((name for name, names in COMMON_COLUMNS.items() if column_key(column) in map(column_key, names)), None)
+    for name, spellings in COMMON_COLUMNS.items():
+        if column_key(column) in map(column_key, spellings):
+            return name
+    return None

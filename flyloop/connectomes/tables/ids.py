@@ -5,12 +5,13 @@ import re
 
 import numpy as np
 
-from flyloop.base.errors import abridged
-
 FLOAT_ADVICE = (
     "has been a floating-point number, which loses an id's last digits for good. "
     "Export the ids again, with their column formatted as text."
 )
+_LONG_ID = 10**16  # from here on, a float or a spreadsheet loses an id's last digits
+_IDS_TO_INSPECT = 100_000
+_IDS_TO_LIST = 8
 
 
 def fault(value: str, kind: str) -> str:
@@ -21,7 +22,8 @@ def fault(value: str, kind: str) -> str:
         return f"{value} does not fit in 64 bits."
     if _was_float(value):
         return f"{value} {FLOAT_ADVICE}"
-    if kind != "number" and re.match(r"[^\W\d]\S*$", value) and len(value) > 3:
+    looks_like_a_name = len(value) > 3 and re.match(r"[^\W\d]\S*$", value)
+    if kind != "number" and looks_like_a_name:
         return f"{value!r} is not a {kind}. If cells go by name, number them, and keep the names in a table of neurons."
     return f"{value!r} is not a {kind}. Write plain digits, with no thousands separator or unit."
 
@@ -32,15 +34,20 @@ def _was_float(value: str) -> bool:
 
 def _spreadsheet_step(ids: np.ndarray) -> np.ndarray:
     """A spreadsheet keeps 15 digits, so it leaves multiples of this."""
-    return 10 ** np.searchsorted(10 ** np.arange(15, 19), ids, "right")
+    n_lost_digits = np.searchsorted(10 ** np.arange(15, 19), ids, "right")
+    return 10**n_lost_digits
 
 
 def first_rounded(ids: np.ndarray) -> int | None:
-    """The place of an id that looks rounded, if too many long ones do for that to be chance."""
-    long = np.unique(ids[:100_000][ids[:100_000] >= 10**16])
-    for step in (_spreadsheet_step(long), np.spacing(long.astype(float)).astype(np.int64)):
-        rounded, chance = long[long % step == 0], float(np.sum(1 / step))
-        if len(rounded) > chance + 7 * math.sqrt(chance) + 1.5:
+    """The place of the first of `ids` that looks rounded, if too many long ones do for that to be chance."""
+    sample = ids[:_IDS_TO_INSPECT]
+    long_ids = np.unique(sample[sample >= _LONG_ID])
+    float_step = np.spacing(long_ids.astype(float)).astype(np.int64)
+    for step in (_spreadsheet_step(long_ids), float_step):
+        rounded = long_ids[long_ids % step == 0]
+        n_by_chance = float(np.sum(1 / step))
+        # That count is about Poisson. Allow seven standard deviations, and one id however few there are.
+        if len(rounded) > n_by_chance + 7 * math.sqrt(n_by_chance) + 1.5:
             return int(np.flatnonzero(np.isin(ids, rounded))[0])
     return None
 
@@ -48,17 +55,39 @@ def first_rounded(ids: np.ndarray) -> int | None:
 def describe_missing(
     ids: np.ndarray, missing: np.ndarray, rows: np.ndarray | None, known: np.ndarray, name: str
 ) -> str:
-    """Why `ids[missing]` are not among the `known` ids of the graph `name`."""
-    listed = [f"{ids[k]}" + ("" if rows is None else f" (row {rows[k]})") for k in missing[:8]]
-    more = f" and {len(missing) - 8:,} more" if len(missing) > 8 else ""
-    first = ids[missing[:1]]
-    as_double = known.astype(float).astype(np.int64)
-    if first[0] >= 10**16 and (first % _spreadsheet_step(first) == 0 or np.isin(first, as_double))[0]:
+    """Say which ids a graph lacks, and the likely cause.
+
+    Args:
+        ids: All that were asked for.
+        missing: The places in `ids` of those that it lacks.
+        rows: The row of each of `ids`, if they come from a file.
+        known: The graph's ids.
+        name: The graph's name.
+    """
+    listed = ", ".join(
+        str(ids[place]) if rows is None else f"{ids[place]} (row {rows[place]})" for place in missing[:_IDS_TO_LIST]
+    )
+    if len(missing) > _IDS_TO_LIST:
+        listed += f" and {len(missing) - _IDS_TO_LIST:,} more"
+
+    if _looks_rounded(ids[missing[0]], known):
         cause = f"The first {FLOAT_ADVICE}"
-    elif 0 <= ids.min() <= ids.max() < min(len(known), known.min()):
+    elif _look_like_indices(ids, known):
         cause = "These look like indices. graph.ids[indices] gives their ids."
-    elif 0 <= ids[missing].min() <= ids[missing].max() < min(len(known), known.min()):
+    elif _look_like_indices(ids[missing], known):
         cause = "These look like row numbers, such as pandas writes unless it is given index=False."
     else:
         cause = "Ids change between releases: take them from the one that is loaded."
-    return f"{len(missing):,} of {len(ids):,} ids are not in {name}: {abridged(listed)}{more}. {cause}"
+    return f"{len(missing):,} of {len(ids):,} ids are not in {name}: {listed}. {cause}"
+
+
+def _looks_rounded(missing_id: np.ndarray, known: np.ndarray) -> bool:
+    if missing_id < _LONG_ID:
+        return False
+    known_as_floats = known.astype(float).astype(np.int64)
+    return bool(missing_id % _spreadsheet_step(missing_id) == 0 or missing_id in known_as_floats)
+
+
+def _look_like_indices(numbers: np.ndarray, known: np.ndarray) -> bool:
+    """Whether all could be indices of the graph, and are too small to be its ids."""
+    return 0 <= numbers.min() <= numbers.max() < min(len(known), known.min())
