@@ -11,7 +11,10 @@ from .paths import cache_folder, writable
 
 
 def cached_jit(function: Callable, **options: Any) -> Any:
-    """`numba.njit(function, cache=True, **options)`, which also works where the installation is read-only."""
+    """Compile `function` as `numba.njit` does with these `options`, and keep the result on disk.
+
+    Unlike numba's own `cache=True`, this also works where the installation is read-only.
+    """
     with suppress(RuntimeError):  # numba can write neither beside the source nor in the home folder
         return numba.njit(function, cache=True, **options)
     with suppress(RuntimeError, StorageError):

@@ -42,26 +42,36 @@ class UnavailableError(FlyloopError, RuntimeError):
 
 
 def unknown(what: str, name: object, choices: Iterable[str]) -> UnknownNameError:
-    """The error for a name that is not among `choices`, with the nearest one."""
-    by_folded = {choice.casefold(): choice for choice in sorted(choices)}
+    """The error to raise for a name that does not exist. It suggests the nearest one that does.
+
+    Args:
+        what: The kind of thing that was asked for, such as `"signal"`.
+        name: What the user wrote.
+        choices: The names that exist.
+    """
+    by_lower_case = {choice.casefold(): choice for choice in sorted(choices)}
+    nearest = difflib.get_close_matches(str(name).casefold(), by_lower_case, n=1)
+    are_few = len(by_lower_case) <= 12
     message = f"unknown {what} {name!r}."
-    if nearest := difflib.get_close_matches(str(name).casefold(), by_folded, n=1):
-        message += f" Did you mean {by_folded[nearest[0]]!r}?"
-    if not nearest or len(by_folded) <= 12:
-        message += f" Known: {abridged(by_folded.values(), 24) or 'none'}."
+    if nearest:
+        message += f" Did you mean {by_lower_case[nearest[0]]!r}?"
+    if are_few or not nearest:
+        message += f" Known: {abridged(by_lower_case.values(), most=24) or 'none'}."
     return UnknownNameError(message)
 
 
 def abridged(items: Iterable[object], most: int = 8) -> str:
-    """The first few items, and how many more there are."""
+    """`items` with commas between them. After the first `most`, it only says how many more there are."""
     items = list(items)
-    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(map(str, items[:most])) + rest
+    text = ", ".join(map(str, items[:most]))
+    if len(items) > most:
+        text += f" and {len(items) - most:,} more"
+    return text
 
 
 @contextmanager
 def blame(field: str) -> Iterator[None]:
-    """Start the message of any FlyloopError raised inside with the field at fault."""
+    """Put `field`, the key or the file at fault, before the message of any FlyloopError that is raised inside."""
     try:
         yield
     except FlyloopError as error:
@@ -70,7 +80,7 @@ def blame(field: str) -> Iterator[None]:
 
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
-    """Turn a failed import of an optional package into advice."""
+    """Turn an import that fails inside into advice to install flyloop's `extra`, such as `"pandas"`."""
     try:
         yield
     except ImportError as error:

@@ -13,7 +13,13 @@ BYTES_PER_EVENT = 50  # about, with the copies that are made on its way
 
 
 class Events:
-    """Things that happen to neurons (by index) at ticks. `amounts` is None where every amount is 1."""
+    """Things that happen to neurons at ticks: their spikes, or their input.
+
+    Args:
+        ticks: When each event happens.
+        neurons: The index of the neuron that each happens to.
+        amounts: The size of each, such as a current in the model's units. None means that every amount is 1.
+    """
 
     __slots__ = ("amounts", "neurons", "ticks")
 
@@ -45,34 +51,41 @@ class Events:
         return f"Events(ticks={self.ticks!r}, neurons={self.neurons!r}, amounts={self.amounts!r})"
 
     def amounts_or_ones(self) -> np.ndarray:
+        """The amount of each event, as an array even where `amounts` is None."""
         return np.ones(len(self)) if self.amounts is None else self.amounts
 
     def between(self, start: int, stop: int) -> "Events":
-        """Those in [start, stop), in the same order."""
+        """Those from the tick `start` up to, but not including, the tick `stop`, in the same order."""
         return self[(self.ticks >= start) & (self.ticks < stop)]
 
     def diverges_from(self, other: "Events") -> int | None:
-        """The first tick on which two spike trains, each by (tick, neuron), differ. None if they are the same."""
-        n = min(len(self), len(other))
-        differing = np.flatnonzero((self.ticks[:n] != other.ticks[:n]) | (self.neurons[:n] != other.neurons[:n]))
-        at = differing[0] if len(differing) else n
-        return min((int(each.ticks[at]) for each in (self, other) if at < len(each)), default=None)
+        """The first tick on which these spikes and the `other` ones differ, or None if they are the same.
+
+        Both must be in order of tick, and then of neuron.
+        """
+        n_shared = min(len(self), len(other))
+        ticks_differ = self.ticks[:n_shared] != other.ticks[:n_shared]
+        neurons_differ = self.neurons[:n_shared] != other.neurons[:n_shared]
+        differing = np.flatnonzero(ticks_differ | neurons_differ)
+        row = differing[0] if len(differing) else n_shared
+        return min((int(spikes.ticks[row]) for spikes in (self, other) if row < len(spikes)), default=None)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        """Detached arrays, which `Events(**arrays)` reads back."""
+        """Copies of its arrays, which `Events(**arrays)` reads back."""
         amounts = self.amounts_or_ones()
         return {"ticks": self.ticks.copy(), "neurons": self.neurons.copy(), "amounts": amounts.copy()}
 
     @staticmethod
     def join(parts: Sequence["Events"]) -> "Events":
-        """The parts one after another. A single part is returned as it is."""
+        """The `parts` one after another. A single part is returned as it is, and not copied."""
         if len(parts) <= 1:
             return parts[0] if parts else Events()
         amounts = None
         if any(part.amounts is not None for part in parts):
             amounts = np.concatenate([part.amounts_or_ones() for part in parts])
         ticks = np.concatenate([part.ticks for part in parts])
-        return Events(ticks, np.concatenate([part.neurons for part in parts]), amounts)
+        neurons = np.concatenate([part.neurons for part in parts])
+        return Events(ticks, neurons, amounts)
 
 
 def require_few_events(count: float) -> None:
@@ -85,25 +98,31 @@ def require_few_events(count: float) -> None:
 
 
 def as_integers(values: ArrayLike, what: str) -> np.ndarray:
-    """`values` as flat int64. Anything that a cast would change, or a mask, is refused."""
+    """`values` as flat int64. Anything that a cast would change, or a mask, is refused under the name `what`."""
     if type(values) is np.ndarray and values.dtype is _INT64 and values.ndim == 1:
         return values
     array = np.asarray(values)
     if array.ndim != 1:
         raise InputError(f"{what} must be a flat list, not of shape {array.shape}.")
-    whole = array.dtype.kind == "f" and np.all((np.abs(array) < 2**53) & (array == np.floor(array)))
-    if array.size and array.dtype.kind not in "iu" and not whole:
+    are_whole_floats = array.dtype.kind == "f" and np.all((np.abs(array) < 2**53) & (array == np.floor(array)))
+    if array.size and array.dtype.kind not in "iu" and not are_whole_floats:
         raise InputError(f"{what} must be whole numbers, not {array.dtype} such as {array[0]}.")
     return array.astype(_INT64)
 
 
 def all_of(groups: Iterable[np.ndarray]) -> np.ndarray:
-    """The cells of any of these groups, of which there may be none, without repeats and ascending."""
+    """The cells of any of these `groups`, of which there may be none, without repeats and ascending."""
     return np.unique(np.concatenate([np.zeros(0, np.int64), *groups]))
 
 
 def as_cells(cells: ArrayLike, n_neurons: int, what: str) -> np.ndarray:
-    """Neuron indices, checked, without repeats and ascending."""
+    """Check indices of neurons, and return them without repeats and ascending.
+
+    Args:
+        cells: The indices.
+        n_neurons: How many neurons the graph has.
+        what: What an error calls the indices.
+    """
     indices = np.unique(as_integers(cells, what))
     if len(indices) and not 0 <= indices[0] <= indices[-1] < n_neurons:
         wrong = indices[0] if indices[0] < 0 else indices[-1]

@@ -3,15 +3,15 @@
 - Settings count by their values, and a key that a later release adds counts only if it is not at its default.
 - flyloop's own parts count by their `semantics_version`.
 - The user's own code, and the files that it is given, count by their content.
-- A running part counts by its `provenance`: what it has read, and any library on whose bits it rests.
+- A running part counts by its `provenance`: what it has read, and any library whose arithmetic it uses.
 """
 
 import functools
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 
@@ -28,6 +28,14 @@ INCIDENTAL = ("name", "connectome", "backend", "checkpoint_every")
 _RESULT_FOLDER_MARKS = ("manifest.json", "sweep.json")
 
 
+class Content(NamedTuple):
+    """A description or a single value, somewhere within a study."""
+
+    key: str  # its dotted path
+    value: Any
+    owner: Any  # the description that holds it
+
+
 def dependencies(study: Any, *, without: tuple[str, ...] = ()) -> dict[str, Any]:
     """All that a study's description puts into its results, apart from the graph.
 
@@ -35,15 +43,17 @@ def dependencies(study: Any, *, without: tuple[str, ...] = ()) -> dict[str, Any]
         study: An experiment or an activation study.
         without: More of its keys to leave out, such as those that only say what is recorded.
     """
-    return {"experiment": settings_of(study, without=(*INCIDENTAL, *without))} | code_and_files(study)
+    settings = settings_of(study, without=(*INCIDENTAL, *without))
+    return {"experiment": settings} | code_and_files(study)
 
 
 def code_and_files(study: Any) -> dict[str, Any]:
     """The versions of flyloop's parts in `study`, or in any description, and digests of the user's code and files."""
-    versions, files = {}, {}
+    versions = {}
+    files = {}
     for key, value, owner in contents(study):
-        if is_description(value) and (version := getattr(value, "semantics_version", 1)) != 1:
-            versions[key] = version
+        if is_description(value) and getattr(value, "semantics_version", 1) != 1:
+            versions[key] = value.semantics_version
         # flyloop's own parts state in their provenance what they took from a file.
         if isinstance(value, Path) and not is_built_in(type(owner)) and value.exists():
             files[key] = content_digest(value)
@@ -62,15 +72,17 @@ def code_roots(study: Any) -> dict[str, Any]:
     roots: dict[str, Any] = {}
     for key, value, _ in contents(study):
         if is_description(value):
-            own = [] if is_built_in(type(value)) else [type(value)]
-            named = value.named_code() if isinstance(value, Plugin) else []
-            roots |= {_full_name(code): code for code in (*own, *named)}
+            if not is_built_in(type(value)):
+                roots[_full_name(type(value))] = type(value)
+            if isinstance(value, Plugin):
+                roots |= {_full_name(code): code for code in value.named_code()}
         elif not isinstance(value, str | int | float | Path | Value | None) and not is_plain(value):
             roots[key] = value
     return roots
 
 
 def _require_any_tick(code: dict[str, str]) -> None:
+    """Refuse a user's `code` that uses the constants of the default tick."""
     for name in code:
         if name.endswith((".TICK_S", ".TICKS_PER_S")):
             raise InputError(
@@ -81,37 +93,60 @@ def _require_any_tick(code: dict[str, str]) -> None:
 
 def fingerprint(identity: Any) -> str:
     """A short name that stands for `identity`, and that later releases give it too."""
-    return hashlib.sha256(json.dumps(stated(identity), sort_keys=True).encode()).hexdigest()[:12]
+    text = json.dumps(stated(identity), sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
-def contents(value: Any, key: str = "", owner: Any = None) -> Iterator[tuple[str, Any, Any]]:
-    """Each description and each single value in `value`, with its dotted key and the description that holds it."""
+def contents(value: Any, key: str = "", owner: Any = None) -> Iterator[Content]:
+    """Each description and each single value in a study, apart from its connectome.
+
+    Args:
+        value: The study, or anything within it.
+        key: The dotted path of `value`, which is empty for the study itself.
+        owner: The description that holds `value`.
+    """
+    items: Iterable[tuple[Any, Any]]
     if is_description(value):
-        yield key, value, owner
+        yield Content(key, value, owner)
         owner = value
-        items: Any = ((field.name, getattr(value, field.name)) for field in attrs.fields(type(value)))
-    elif isinstance(value, Mapping | list | tuple):
-        items = value.items() if isinstance(value, Mapping) else enumerate(value)
+        items = ((field.name, getattr(value, field.name)) for field in attrs.fields(type(value)))
+    elif isinstance(value, Mapping):
+        items = value.items()
+    elif isinstance(value, list | tuple):
+        items = enumerate(value)
     else:
-        yield key, value, owner
+        yield Content(key, value, owner)
         return
     for name, item in items:
-        if key or name != "connectome":
-            yield from contents(item, f"{key}.{name}" if key else str(name), owner)
+        path = f"{key}.{name}" if key else str(name)
+        if path != "connectome":
+            yield from contents(item, path, owner)
 
 
 def content_digest(path: Path) -> str:
-    """Of a file, or of the files in a folder, apart from hidden ones and flyloop's results."""
-    if not path.is_dir():
-        stat = path.stat()
-        return _file_digest(path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) if path.is_file() else ""
-    entries = [
-        (entry.name, content_digest(entry))
-        for entry in sorted(path.iterdir())
-        if entry.exists() and not entry.name.startswith((".", "__pycache__")) and not _holds_results(entry)
-    ]
-    found = [entry for entry in entries if entry[1]]
-    return hashlib.sha256(repr(found).encode()).hexdigest()[:16] if found else ""
+    """A short hash of the file `path`, or of the files in that folder, apart from hidden ones and flyloop's results.
+
+    It is empty if there is no such file to hash.
+    """
+    if path.is_dir():
+        return _folder_digest(path)
+    stat = path.stat()
+    if not path.is_file():
+        return ""
+    return _file_digest(path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+
+
+def _folder_digest(folder: Path) -> str:
+    digests = []
+    for entry in sorted(folder.iterdir()):
+        is_hidden = entry.name.startswith((".", "__pycache__"))
+        if is_hidden or not entry.exists() or _holds_results(entry):
+            continue
+        if digest := content_digest(entry):
+            digests.append((entry.name, digest))
+    if not digests:
+        return ""
+    return hashlib.sha256(repr(digests).encode()).hexdigest()[:16]
 
 
 def _holds_results(path: Path) -> bool:
@@ -120,6 +155,7 @@ def _holds_results(path: Path) -> bool:
 
 @functools.lru_cache(1024)
 def _file_digest(path: Path, *size_and_times: int) -> str:
+    """`size_and_times` only serve the cache, so that a file is read again once it has changed."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 

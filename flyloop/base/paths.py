@@ -13,16 +13,16 @@ import platformdirs
 from .errors import StorageError
 from .state import replacing
 
-_base: ContextVar[Path] = ContextVar("base", default=Path())
+_start_of_paths: ContextVar[Path] = ContextVar("start_of_paths", default=Path())
 
 
 def cache_folder() -> Path:
-    """Holds downloads and compiled graphs. Set FLYLOOP_CACHE to move it."""
+    """The folder that holds downloads and compiled graphs. Set FLYLOOP_CACHE to move it."""
     return Path(os.environ.get("FLYLOOP_CACHE") or platformdirs.user_cache_dir("flyloop")).absolute()
 
 
 def writable(folder: Path) -> Path:
-    """`folder`, which is in the cache, made if need be."""
+    """Make `folder`, which is in the cache, check that it can be written in, and return it."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
@@ -36,7 +36,8 @@ def writable(folder: Path) -> Path:
 
 def cached_file(pattern: str, content: bytes) -> Path:
     """A file in the cache that holds `content`, whose hash fills the `{}` of `pattern`."""
-    path = cache_folder() / pattern.format(hashlib.sha256(content).hexdigest()[:20])
+    content_hash = hashlib.sha256(content).hexdigest()[:20]
+    path = cache_folder() / pattern.format(content_hash)
     if not path.exists():
         writable(path.parent)
         with replacing(path) as draft:
@@ -45,14 +46,15 @@ def cached_file(pattern: str, content: bytes) -> Path:
 
 
 def user_path(path: str | Path) -> Path:
-    """An absolute path. A relative one starts at the experiment file being read, if there is one."""
-    return (_base.get() / Path(path).expanduser()).resolve()
+    """`path` made absolute. A relative one starts at the folder of the experiment file being read, if there is one."""
+    return (_start_of_paths.get() / Path(path).expanduser()).resolve()
 
 
 @contextmanager
 def paths_from(folder: Path) -> Iterator[None]:
-    token = _base.set(folder)
+    """Inside, `user_path` starts relative paths at `folder`."""
+    token = _start_of_paths.set(folder)
     try:
         yield
     finally:
-        _base.reset(token)
+        _start_of_paths.reset(token)

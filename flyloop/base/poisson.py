@@ -12,13 +12,14 @@ from .compiling import cached_jit
 from .errors import InputError
 from .events import MAX_EVENTS_AT_ONCE, Events, require_few_events
 
-GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # the step between the states of SplitMix64: 2⁶⁴ over the golden ratio
 
 
 def derive_seed(*parts: object) -> int:
-    """A 63-bit seed that depends on every part, the same on every machine."""
+    """A 63-bit seed that depends on the text of each of `parts`, and is the same on every machine."""
     text = "\0".join(map(str, parts))
-    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8], "little") >> 1
+    first_bytes = hashlib.sha256(text.encode()).digest()[:8]
+    return int.from_bytes(first_bytes, "little") >> 1
 
 
 class PoissonSource:
@@ -42,7 +43,8 @@ class PoissonSource:
         self.cells = np.array(cells, np.int64)
         self.name = name
         self._clock = clock
-        self._streams = _streams(ids[self.cells].astype(np.uint64), np.uint64(derive_seed(seed, name, trial)))
+        key = np.uint64(derive_seed(seed, name, trial))
+        self._streams = _streams(ids[self.cells].astype(np.uint64), key)
 
     def events(self, rates_hz: ArrayLike, start: TimeLike, stop: TimeLike) -> Events:
         """The events of a stretch of time, by tick and then in the order of `cells`.
@@ -58,7 +60,8 @@ class PoissonSource:
         rates = np.empty(len(self.cells))
         rates[:] = rates_hz
         if len(rates) * (stop - start) > MAX_EVENTS_AT_ONCE:
-            require_few_events(min(rates.sum() * clock.tick_s, len(rates)) * (stop - start))
+            events_per_tick = min(rates.sum() * clock.tick_s, len(rates))
+            require_few_events(events_per_tick * (stop - start))
         is_valid, ticks, neurons = _draw(self._streams, self.cells, rates, start, stop, clock.tick_s, clock.max_rate_hz)
         if not is_valid:
             wrong = rates[~((rates >= 0) & (rates <= clock.max_rate_hz))][0]
@@ -68,7 +71,7 @@ class PoissonSource:
 
 @njit(inline="always")
 def mix(x: int) -> int:
-    """The output function of SplitMix64 (Steele, Lea and Flood 2014; Stafford's constants)."""
+    """Scramble `x` by the output function of SplitMix64 (Steele, Lea and Flood 2014; Stafford's constants)."""
     x = (x ^ (x >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
     x = (x ^ (x >> uint64(27))) * uint64(0x94D049BB133111EB)
     return x ^ (x >> uint64(31))
@@ -76,6 +79,7 @@ def mix(x: int) -> int:
 
 @cached_jit
 def _streams(ids: np.ndarray, key: np.uint64) -> np.ndarray:
+    """Overwrite each cell's id with the state at which its stream of random numbers starts."""
     for k in range(len(ids)):
         ids[k] = mix(mix(ids[k] * GOLDEN + key) + key)
     return ids
@@ -91,29 +95,38 @@ def _draw(
     tick_s: float,
     max_rate_hz: float,
 ) -> tuple[bool, np.ndarray, np.ndarray]:
-    n = len(cells)
-    limits, expected = np.empty(n, np.uint64), 0.0
-    for k in range(n):
+    """Whether all rates are in range, and if so the ticks and the cells of the events."""
+    n_cells = len(cells)
+    limits = np.empty(n_cells, np.uint64)  # a cell has an event where its draw of 53 bits is below its limit
+    n_expected = 0.0
+    for k in range(n_cells):
         if not 0 <= rates_hz[k] <= max_rate_hz:
             return False, cells, cells
         limits[k] = uint64(rates_hz[k] * tick_s * 2.0**53)
-        expected += rates_hz[k] * tick_s * (stop - start)
+        n_expected += rates_hz[k] * tick_s * (stop - start)
+    if n_expected <= 0:
+        return True, np.empty(0, np.int64), np.empty(0, np.int64)
+
     # Hits are marked in a loop that vectorises, and then looked for eight at a time.
-    words = np.zeros(n // 8 + 1, np.uint64)
+    words = np.zeros(n_cells // 8 + 1, np.uint64)
     hits = words.view(np.uint8)
-    room = int(expected * 1.1) + 32 if expected > 0 else 0
-    while True:
-        ticks, neurons, count = np.empty(room, np.int64), np.empty(room, np.int64), 0
-        for tick in range(start, stop if room else start):
+    room = int(n_expected * 1.1) + 32
+    while True:  # if there was too little room, a second pass has just enough
+        ticks = np.empty(room, np.int64)
+        neurons = np.empty(room, np.int64)
+        count = 0
+        for tick in range(start, stop):
             step = uint64(tick) * GOLDEN
-            for k in range(n):
-                hits[k] = mix(streams[k] + step) >> uint64(11) < limits[k]
+            for k in range(n_cells):
+                draw = mix(streams[k] + step) >> uint64(11)
+                hits[k] = draw < limits[k]
             for word in range(len(words)):
                 if words[word]:
                     for k in range(8 * word, 8 * word + 8):
                         if hits[k] and count < room:
-                            ticks[count], neurons[count] = tick, cells[k]
-                        count += hits[k]
+                            ticks[count] = tick
+                            neurons[count] = cells[k]
+                        count += hits[k]  # 0 or 1, which is faster to add than to branch on
         if count <= room:
             return True, ticks[:count], neurons[:count]
         room = count

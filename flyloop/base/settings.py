@@ -16,14 +16,21 @@ _ABSENT = object()
 
 
 class Settings(dict[str, Any]):
-    """A description as plain data. It knows its defaults, since an older file may lack the newer keys."""
+    """A description as plain data. It knows its defaults, since an older file may lack the newer keys.
+
+    Args:
+        values: By key.
+        defaults: What each key stands for in a file that lacks it.
+    """
 
     def __init__(self, values: Mapping[str, Any], defaults: Mapping[str, Any]):
         super().__init__(values)
         self.defaults = defaults
 
     def without(self, *keys: str) -> "Settings":
-        return Settings({key: value for key, value in self.items() if key not in keys}, self.defaults)
+        """A copy that lacks these `keys`."""
+        kept = {key: value for key, value in self.items() if key not in keys}
+        return Settings(kept, self.defaults)
 
 
 class Overlap(dict[str, Any]):
@@ -52,13 +59,15 @@ def settings_of(value: Any, *, without: tuple[str, ...] = ()) -> Any:
         return [settings_of(item) for item in value]
     if isinstance(value, Path):
         return Label(value)
-    return json.loads(json.dumps(unstructure(value))) if is_plain(value) else Label(repr(value))
+    if not is_plain(value):
+        return Label(repr(value))
+    return json.loads(json.dumps(unstructure(value)))  # as it will be when it is read back
 
 
 def is_plain(value: Any) -> bool:
     """Whether JSON can hold `value`, unlike a function for example."""
     if isinstance(value, np.ndarray):
-        return value.dtype.kind in "biufU"
+        return value.dtype.kind in "biufU"  # booleans, numbers and text
     try:
         json.dumps(unstructure(value))
     except (TypeError, ValueError):
@@ -77,9 +86,12 @@ class _Defaults(Mapping[str, Any]):
         default: Any = field.default
         if default is attrs.NOTHING or getattr(default, "takes_self", False):
             raise KeyError(key)
-        default = default.factory() if hasattr(default, "factory") else default
-        is_named_by_kind = isinstance(default, str) and isinstance(field.type, type) and issubclass(field.type, Plugin)
-        return settings_of(structure(default, field.type) if is_named_by_kind else default)
+        if hasattr(default, "factory"):
+            default = default.factory()
+        holds_a_plugin = isinstance(field.type, type) and issubclass(field.type, Plugin)
+        if holds_a_plugin and isinstance(default, str):  # it is named by its kind
+            default = structure(default, field.type)
+        return settings_of(default)
 
     def __iter__(self) -> Iterator[str]:
         return (key for key in attrs.fields_dict(self._cls) if key in self)
@@ -108,13 +120,11 @@ def changes(saved: Any, current: Any, key: str = "", *, labels_count: bool = Fal
         labels_count: Also compare files' paths, where nothing else vouches for their content.
     """
     if isinstance(saved, list) and isinstance(current, list) and len(saved) == len(current):
-        saved, current = dict(enumerate(saved)), dict(enumerate(current))
+        saved = dict(enumerate(saved))
+        current = dict(enumerate(current))
     if isinstance(saved, dict) and isinstance(current, dict):
         defaults = getattr(current, "defaults", {})
-        names: Any = ["kind"] if saved.get("kind") != current.get("kind") else saved | current
-        if isinstance(current, Overlap):
-            names = [name for name in saved if name in current]
-        for name in names:
+        for name in _keys_to_compare(saved, current):
             before = saved[name] if name in saved else defaults.get(name, _ABSENT)
             path = f"{key}.{name}" if key else str(name)
             yield from changes(before, current.get(name, _ABSENT), path, labels_count=labels_count)
@@ -128,8 +138,16 @@ def changes(saved: Any, current: Any, key: str = "", *, labels_count: bool = Fal
         yield f"{key} has changed from {_brief(saved)} to {_brief(current)}"
 
 
+def _keys_to_compare(saved: dict, current: dict) -> list[Any]:
+    if isinstance(current, Overlap):
+        return [name for name in saved if name in current]
+    if saved.get("kind") != current.get("kind"):  # then it is no news that the other keys differ
+        return ["kind"]
+    return list(saved | current)
+
+
 def check_same(saved: Any, current: Any, *, labels_count: bool = False) -> None:
-    """Raise an InputError that lists the `changes`, if there are any."""
+    """Raise an InputError that lists any `changes` from `saved` to `current`. `labels_count` is as it is there."""
     if found := list(changes(saved, current, labels_count=labels_count)):
         raise InputError(f"{abridged(found, 4)}.")
 

@@ -1,4 +1,4 @@
-"""State is plain named arrays. This nests it, checksums it, and writes it so that a crash leaves no half."""
+"""State is plain named arrays. This nests it, checksums it, and writes it so that no crash leaves half a file."""
 
 import hashlib
 import os
@@ -19,12 +19,12 @@ State = dict[str, np.ndarray]
 
 
 def nested(prefix: str, state: Mapping[str, Any]) -> State:
-    """`state` with `prefix/` before each name."""
+    """`state` with `prefix` and a slash before each name, so that it can be merged with the states of other parts."""
     return {f"{prefix}/{name}": np.asarray(array) for name, array in state.items()}
 
 
 def unnested(prefix: str, state: State) -> State:
-    """The part of `state` that `nested(prefix, ...)` made."""
+    """The part of `state` that `nested` made with this `prefix`, under its own names again."""
     start = f"{prefix}/"
     return {name.removeprefix(start): array for name, array in state.items() if name.startswith(start)}
 
@@ -40,38 +40,49 @@ def digest(arrays: Mapping[str, Any]) -> str:
 
 
 def sealed(schema: str, arrays: Mapping[str, Any]) -> State:
-    """`arrays` with their schema and a checksum of everything."""
+    """`arrays` with two more: `schema`, which names their layout and its version, and a checksum of everything."""
     state = {name: np.asarray(array) for name, array in {"schema": schema, **arrays}.items()}
     return state | {"checksum": np.asarray(digest(state))}
 
 
 def check_schema(schema: str, state: State) -> None:
-    if str(state.get("schema")) != schema:
-        raise InputError(f"its schema is {str(state.get('schema'))!r}, not {schema!r}.")
+    """Refuse a `state` that was not `sealed` with this `schema`."""
+    found = str(state.get("schema"))
+    if found != schema:
+        raise InputError(f"its schema is {found!r}, not {schema!r}.")
 
 
 def check_checksum(state: State) -> None:
+    """Refuse a `state` that has changed since it was `sealed`."""
     content = {name: array for name, array in state.items() if name != "checksum"}
     if str(state.get("checksum")) != digest(content):
         raise InputError("its checksum does not match its content, which has been changed or damaged.")
 
 
 def check_layout(state: State, like: State, *, any_length: tuple[str, ...] = ()) -> None:
-    """Refuse other names, types or shapes than those of `like`."""
+    """Refuse a state whose arrays have other names, types or shapes than they should.
+
+    Args:
+        state: The one to check.
+        like: One that is right.
+        any_length: The starts of the names of flat arrays whose length may differ.
+    """
     if missing := like.keys() - state.keys():
         raise InputError(f"it lacks the fields {abridged(sorted(missing))}.")
     if extra := state.keys() - like.keys():
         raise InputError(f"it has the unknown fields {abridged(sorted(extra))}.")
-    for name, model in like.items():
+    for name, expected in like.items():
         array = state[name]
-        if array.dtype != model.dtype and not array.dtype.kind == model.dtype.kind == "U":
-            raise InputError(f"{name} has dtype {array.dtype}, not {model.dtype}.")
-        if array.shape != model.shape and not (name.startswith(any_length) and array.ndim == 1):
-            raise InputError(f"{name} has shape {array.shape}, not {model.shape}.")
+        are_both_text = array.dtype.kind == expected.dtype.kind == "U"  # the dtype of text includes its length
+        if array.dtype != expected.dtype and not are_both_text:
+            raise InputError(f"{name} has dtype {array.dtype}, not {expected.dtype}.")
+        may_differ_in_length = name.startswith(any_length) and array.ndim == 1
+        if array.shape != expected.shape and not may_differ_in_length:
+            raise InputError(f"{name} has shape {array.shape}, not {expected.shape}.")
 
 
 def is_draft(path: Path) -> bool:
-    """Whether `replacing` wrote this file and was killed before it could finish."""
+    """Whether `replacing` wrote the file `path` and was killed before it could finish."""
     return bool(re.fullmatch(r"\.[0-9a-f]{8}\.draft(\.\w+)?", path.name))
 
 
@@ -104,7 +115,7 @@ def _flush(path: Path, mode: int) -> None:
 
 
 def write_archive(path: str | Path, state: State) -> None:
-    """Write `state` as NPZ without pickle, atomically and durably."""
+    """Write `state` to `path` as NPZ without pickle. After a crash, the file is either as it was or complete."""
     if objects := [name for name, array in state.items() if np.asarray(array).dtype.hasobject]:
         raise InputError(f"{objects[0]} is no plain array, so it cannot be saved.")
     with replacing(Path(path)) as draft, draft.open("wb") as file:
@@ -112,7 +123,7 @@ def write_archive(path: str | Path, state: State) -> None:
 
 
 def read_archive(path: str | Path, prefix: str = "") -> State:
-    """The arrays whose names start with `prefix`."""
+    """Those arrays in the NPZ file `path` whose names start with `prefix`."""
     try:
         with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
             # Under NumPy 2.0 and 2.1, flyloop 0.1.0 saved this argument of savez as one more array.

@@ -5,14 +5,21 @@ from typing import Any
 
 
 def shown(value: Any) -> str:
-    """Whole numbers keep every digit, since they may be ids."""
+    """`value` as text. Small floats get three digits, but whole numbers keep all, since they may be ids."""
+    if value is None:
+        return "–"
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):
         return f"{value:,.0f}" if 999.5 <= abs(value) < 1e15 else f"{value:.3g}"
-    return "–" if value is None else str(value)
+    return str(value)
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> str:
+    """`rows` as lines of text, with each column starting at the same place in all."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    lines = []
+    for row in rows:
+        padded = [text.ljust(width) for text, width in zip(row, widths, strict=True)]
+        lines.append("  ".join(padded).rstrip())
+    return "\n".join(lines)

@@ -17,23 +17,44 @@ NO_EVENTS = Events()
 
 
 class Channel:
+    """A running encoder or decoder, with its timing.
+
+    Args:
+        name: The part's name in the experiment.
+        part: The encoder or the decoder.
+        timing: Its period and its latency, in ticks.
+
+    Attributes:
+        due_at: The tick at which it acts next.
+        waiting: The events that are on their way: input for the brain, or spikes for the decoder.
+    """
+
     def __init__(self, name: str, part: Encoder | Decoder, timing: Timing):
-        self.name, self.part = name, part
+        self.name = name
+        self.part = part
         self.period, self.latency = timing
         self.due_at = 0
         self.waiting: list[Events] = []
 
     def get_state(self) -> State:
-        return nested("own", self.part.get_state()) | nested("waiting", Events.join(self.waiting).to_arrays())
+        """The part's own state, and the events that are waiting."""
+        waiting = Events.join(self.waiting).to_arrays()
+        return nested("own", self.part.get_state()) | nested("waiting", waiting)
 
     def set_state(self, state: State, tick: int) -> None:
+        """Go on from a `state` that `get_state` gave at `tick`."""
         self.part.set_state(unnested("own", state))
-        self.waiting = [Events(**{name: array.copy() for name, array in unnested("waiting", state).items()})]
+        waiting = {name: array.copy() for name, array in unnested("waiting", state).items()}
+        self.waiting = [Events(**waiting)]
         self.due_at = next_multiple(tick, self.period)
 
 
 class Sense(Channel):
-    """Input is known up to `due_at + latency`."""
+    """An encoder with its input in flight. That input is known up to the tick `due_at + latency`.
+
+    Attributes:
+        latest: What the encoder gave when it last looked, even if it was cut.
+    """
 
     part: Encoder
 
@@ -42,29 +63,47 @@ class Sense(Channel):
         self.latest = NO_EVENTS
 
     def observe(self, observe: Observe, *, is_cut: bool) -> None:
-        tick, start = self.due_at, self.due_at + self.latency
+        """Have the encoder make one period's input, which starts after its latency.
+
+        Args:
+            observe: Gives the body's signals by name.
+            is_cut: Whether to drop the input. The encoder runs all the same, so that its state keeps up.
+        """
+        tick = self.due_at
+        start = tick + self.latency
+        stop = start + self.period
         try:
-            events = self.part.encode(observe, start, start + self.period)
-        except FlyloopError as error:
+            events = self.part.encode(observe, start, stop)
+        except FlyloopError as error:  # `blame` would cost time on every period
             raise type(error)(f"encoders: {self.name}: at tick {tick}: {error}") from None
-        if len(events) and not start <= events.ticks.min() <= events.ticks.max() < start + self.period:
-            raise InputError(f"encoders: {self.name}: gave input outside the ticks [{start}, {start + self.period}).")
-        self.due_at, self.latest = tick + self.period, events
-        if self.latency:  # some of the earlier input is still on its way, and this must not change meanwhile
-            earlier = Events.join(self.waiting)
-            self.waiting = [earlier[earlier.ticks >= tick], Events(**events.to_arrays())]
-        else:
-            self.waiting = [events]
+        if len(events) and not start <= events.ticks.min() <= events.ticks.max() < stop:
+            raise InputError(f"encoders: {self.name}: gave input outside the ticks [{start}, {stop}).")
+        self.due_at = tick + self.period
+        self.latest = events
         if is_cut:
             self.waiting = []
+        elif self.latency:
+            earlier = Events.join(self.waiting)
+            still_on_its_way = earlier[earlier.ticks >= tick]
+            copied = Events(**events.to_arrays())  # the encoder may reuse its arrays before these events arrive
+            self.waiting = [still_on_its_way, copied]
+        else:
+            self.waiting = [events]
 
     def input_between(self, start: int, stop: int) -> Events:
-        if not self.latency and stop - start == self.period:
+        """The input that reaches the brain from the tick `start` up to, but not including, `stop`."""
+        if not self.latency and stop - start == self.period:  # that is all of it
             return Events.join(self.waiting)
         return Events.join(self.waiting).between(start, stop)
 
 
 class Readout(Channel):
+    """A decoder with the spikes that it has not yet read. `body` must have each command that it sets.
+
+    Attributes:
+        places: Where each of the decoder's commands is among the body's.
+    """
+
     part: Decoder
 
     def __init__(self, name: str, part: Decoder, timing: Timing, body: Body):
@@ -75,11 +114,13 @@ class Readout(Channel):
         self.places = [list(body.commands).index(command) for command in part.commands]
 
     def decide(self, commands: np.ndarray) -> None:
+        """Give the decoder the spikes that are older than its latency, and write its values into `commands`."""
         tick = self.due_at
         spikes = Events.join(self.waiting) if self.waiting else NO_EVENTS
         if self.latency:
-            readable = int(spikes.ticks.searchsorted(tick - self.latency))
-            spikes, self.waiting = spikes[:readable], [spikes[readable:]]
+            n_arrived = int(spikes.ticks.searchsorted(tick - self.latency))
+            self.waiting = [spikes[n_arrived:]]
+            spikes = spikes[:n_arrived]
         else:
             self.waiting = []
         values: Sequence[float] = self.part.decode(spikes, tick)

@@ -90,7 +90,8 @@ class Scheduler:
             tick: A number of ticks since the start, or a time such as `"1.5s"`.
         """
         goal = self._reachable(tick)
-        fired_parts, transmitted_parts = [], []
+        fired_parts = []
+        transmitted_parts = []
         advance = self.brain.advance_beside if self._runs_beside else self._advance_in_turn  # type: ignore[attr-defined]
         self._is_whole = False
         while self.tick < goal:

@@ -116,7 +116,7 @@ class RunsBeside(Protocol):
     """A backend that can run while the caller's thread moves the body."""
 
     def advance_beside(self, tick: int, other_work: Callable[[], None]) -> Events:
-        """Do both `advance_to(tick)` and `other_work()`, perhaps at the same time."""
+        """Run up to `tick` as `advance_to` does, and call `other_work`, perhaps at the same time."""
 
 
 class Trials(Protocol):

@@ -92,7 +92,11 @@ class BackendSpec(Plugin):
 
 @description
 class BareBackend(BackendSpec):
-    """A backend that was given by its running class."""
+    """A backend that was given by its running class.
+
+    Args:
+        kind: The name under which that class is found.
+    """
 
     kind: str
 

@@ -1,6 +1,7 @@
 """Numbers that sum up a run. They are printed, kept in the manifest, and gathered by sweeps."""
 
 import math
+from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
@@ -11,11 +12,24 @@ from flyloop.base.errors import InputError
 from flyloop.connectomes.selection import Selection
 
 NO_SPIKE = "_trials_without_spike"  # ends the name of the count that goes with a `first` over trials
+_STATISTICS: dict[str, Callable[[np.ndarray], Any]] = {
+    "mean": np.mean,
+    "mean_abs": lambda values: np.abs(values).mean(),
+    "min": np.min,
+    "max": np.max,
+    "final": lambda values: values[-1],
+}
 
 
 @description
 class Window:
-    """[start, stop), or the `last` part of the run. By default all of it."""
+    """A stretch of a run, which is cut to the run's length. By default it is all of it.
+
+    Args:
+        start: When it starts, from the start of the run.
+        stop: When it ends. None stands for the end of the run.
+        last: In place of `start` and `stop`, this much time at the end of the run. With None, those two count.
+    """
 
     start: Duration = Duration("0s")
     stop: Duration | None = None
@@ -28,13 +42,26 @@ class Window:
             raise InputError("give last, or start and stop, not both.")
 
     def within(self, end: int) -> tuple[int, int]:
+        """The ticks at which it starts and stops, in a run that ends at the tick `end`."""
         start = max(end - self.last, 0) if self.last else min(self.start, end)
-        return int(start), int(min(self.stop or end, end))
+        stop = min(self.stop or end, end)
+        return int(start), int(stop)
 
 
 @description
 class Measure(Window):
-    """A statistic of a `signal`, or of the spikes of `cells`: their mean rate in Hz, or when the `first` fell in s."""
+    """A number that sums up a signal, or the spikes of some cells, within a window of the run.
+
+    It is printed, kept in the manifest and gathered by sweeps.
+
+    Args:
+        signal: The name of one of the body's signals, or None to measure `cells`.
+        cells: The cells whose transmitted spikes count, or None to measure a `signal`.
+        statistic: Of a signal: its `mean`, `mean_abs`, `min`, `max` or `final` value, over the recorded rows. The
+            `mean` of an angle that wraps round is the circular one. Of cells: `mean`, their rate in Hz, or `first`,
+            the time of their first spike in s.
+        scale: A factor for the result, such as 57.3 to turn radians into degrees.
+    """
 
     signal: str | None = None
     cells: Selection | None = None
@@ -45,7 +72,8 @@ class Measure(Window):
         super().__attrs_post_init__()
         if (self.signal is None) == (self.cells is None):
             raise InputError("give either a signal or cells.")
-        if self.statistic not in ("mean", "first") if self.cells else self.statistic == "first":
+        allowed = ("mean", "first") if self.cells else _STATISTICS
+        if self.statistic not in allowed:
             raise InputError("statistic: cells take mean or first, and a signal any but first.")
 
     def of_signal(self, ticks: np.ndarray, values: np.ndarray, end: int, full_turn: float | None) -> float | None:
@@ -63,8 +91,7 @@ class Measure(Window):
             return None
         if self.statistic == "mean" and full_turn:
             return circular_mean(values, full_turn) * self.scale
-        statistics = {"mean_abs": lambda x: np.abs(x).mean(), "final": lambda x: x[-1]}
-        statistic = statistics.get(self.statistic) or getattr(np, self.statistic)
+        statistic = _STATISTICS[self.statistic]
         return float(statistic(values)) * self.scale
 
     def of_spikes(self, counts: np.ndarray, first_ticks: np.ndarray, n_cells: int, end: int) -> float | None:
@@ -82,7 +109,9 @@ class Measure(Window):
             return float(first_ticks.mean()) * tick_s * self.scale if len(first_ticks) else None
         if stop <= start:
             return None
-        return float(counts.sum() / n_cells) / ((stop - start) * tick_s * len(counts)) * self.scale
+        spikes_per_cell = float(counts.sum() / n_cells)
+        all_trials_s = (stop - start) * tick_s * len(counts)
+        return spikes_per_cell / all_trials_s * self.scale
 
 
 def wrapped(angles: Any, full_turn: float) -> Any:
