@@ -25,16 +25,16 @@ EDGES = f"pre,post,synapses\n{A},{B},5\n{B},{C},-7\n{C},{A},2\n"
 
 
 def write(path, text):
-    path.write_bytes(gzip.compress(text.encode()) if path.suffix == ".gz" else text.encode())
+    content = text.encode()
+    path.write_bytes(gzip.compress(content) if path.suffix == ".gz" else content)
     return path
 
 
 def edges_of(graph):
-    return set(
-        zip(
-            graph.ids[graph.sources()].tolist(), graph.ids[graph.targets].tolist(), graph.synapses.tolist(), strict=True
-        )
-    )
+    """Each edge as the id of its source, the id of its target, and its signed count."""
+    pre = graph.ids[graph.sources()].tolist()
+    post = graph.ids[graph.targets].tolist()
+    return set(zip(pre, post, graph.synapses.tolist(), strict=True))
 
 
 @pytest.fixture
@@ -62,10 +62,8 @@ def test_an_edge_list_however_it_is_saved(tmp_path, graph, name, text):
 
 @pytest.mark.parametrize(("suffix", "save"), [("parquet", parquet.write_table), ("feather", feather.write_feather)])
 def test_arrow_edge_lists(tmp_path, graph, suffix, save):
-    save(
-        pa.table({"source": [A, B, C], "target": list(map(str, (B, C, A))), "weight": [5.0, -7, 2]}),
-        path := tmp_path / f"e.{suffix}",
-    )
+    path = tmp_path / f"e.{suffix}"
+    save(pa.table({"source": [A, B, C], "target": [str(B), str(C), str(A)], "weight": [5.0, -7, 2]}), path)
     assert load_connectome(path).digest == graph.digest
     save(pa.table({"pre": [float(A)], "post": [B], "synapses": [1]}), path)
     with pytest.raises(InputError, match=r"row 1.*floating-point"):
@@ -115,7 +113,8 @@ def test_annotations_are_numbers_where_nothing_is_lost(tmp_path):
     graph = load_connectome(write(tmp_path / "e.csv", EDGES), neurons=write(tmp_path / "n.csv", text))
     neurons = graph.to_pandas().set_index("neuron_id")
     assert neurons.score.tolist() == [0.5, 1, 0.002]
-    assert (neurons.code[A], neurons.partner[C]) == ("007", str(A))
+    assert neurons.code[A] == "007"
+    assert neurons.partner[C] == str(A)
     assert graph.select(lineage=13).tolist() == [0]
 
 
@@ -179,11 +178,12 @@ def write_codex(folder, *, older=False):
         folder / "neurons.csv.gz",
         f"root_id,nt_type,{scores}\n{C},ACH,0,0,0,0,1,0\n{A},,0,0,.4,0,.4,0\n{B},DA,1,0,0,0,0,0\n",
     )
-    column, value = (",cell_type", ",LC4") if older else ("", "")
-    write(
-        folder / "classification.csv.gz", f"root_id,super_class,class,side,nerve{column}\n{B},optic,x,left,AN{value}\n"
-    )
-    if not older:
+    header = "root_id,super_class,class,side,nerve"
+    row = f"{B},optic,x,left,AN"
+    if older:
+        write(folder / "classification.csv.gz", f"{header},cell_type\n{row},LC4\n")
+    else:
+        write(folder / "classification.csv.gz", f"{header}\n{row}\n")
         write(folder / "consolidated_cell_types.csv.gz", f"root_id,primary_type,additional_type(s)\n{B},LC4,\n")
     rows = f"{A},{B},LO,3,GABA\n{A},{B},ME,4,GABA\n{B},{C},ME,1,DA\n"
     write(folder / "connections.csv.gz", "pre_root_id,post_root_id,neuropil,syn_count,nt_type\n" + rows)
@@ -194,9 +194,8 @@ def test_codex(tmp_path, older):
     write_codex(tmp_path, older=older)
     graph = load_connectome(tmp_path)
     assert edges_of(graph) == {(A, B, -7), (B, C, 1)}
-    assert graph.select(cell_type="LC4", side="left", cell_class="x", nerve="AN", transmitter="dopamine").tolist() == [
-        1
-    ]
+    cells = graph.select(cell_type="LC4", side="left", cell_class="x", nerve="AN", transmitter="dopamine")
+    assert cells.tolist() == [1]
     assert edges_of(load_connectome(tmp_path, signs="malecns")) == {(A, B, -7), (B, C, 0)}
     (tmp_path / "connections.csv.gz").rename(tmp_path / "connections_princeton.csv.gz")
     with pytest.raises(InputError, match="Give w_syn_mv"):
@@ -220,7 +219,9 @@ def test_shiu(tmp_path):
     write_shiu(tmp_path)
     write(tmp_path / "classification.csv", f"root_id,side\n{B},left\n123,right\n")
     graph = load_connectome(tmp_path)
-    assert (graph.ids.tolist(), edges_of(graph), graph.select(side="left").tolist()) == ([C, A, B], {(A, C, -4)}, [2])
+    assert graph.ids.tolist() == [C, A, B]
+    assert edges_of(graph) == {(A, C, -4)}
+    assert graph.select(side="left").tolist() == [2]
 
 
 def test_malecns(tmp_path):
@@ -229,8 +230,9 @@ def test_malecns(tmp_path):
         "superclass": ["a", "b", "c", None],
         "type": ["x", "y", None, None],
         "somaSide": ["L", None, "M", "R"],
+        "rootSide": [None, "R", None, None],
+        "somaLocation": [[1, 2], None, [3], None],
     }
-    cells |= {"rootSide": [None, "R", None, None], "somaLocation": [[1, 2], None, [3], None]}
     feather.write_feather(pa.table(cells), tmp_path / "body-annotations-m.feather")
     feather.write_feather(
         pa.table({"body": [10, 30, 99], "consensus_nt": ["histamine", "acetylcholine", "gaba"]}),
@@ -242,11 +244,9 @@ def test_malecns(tmp_path):
     feather.write_feather(edges, tmp_path / "connectome-weights-m.feather", chunksize=2)
     graph = load_connectome(tmp_path)
     assert edges_of(graph) == {(10, 20, -180), (20, 30, 0), (30, 10, 140)}
-    assert (graph.n_synapses, graph.w_syn_mv, graph.annotation("side").tolist()) == (
-        480,
-        0.275 / 1.43,
-        ["right", "center", "left"],
-    )
+    assert graph.n_synapses == 480
+    assert graph.w_syn_mv == 0.275 / 1.43
+    assert graph.annotation("side").tolist() == ["right", "center", "left"]
     assert "40 rows" in graph.notes[-1]
 
 
@@ -256,16 +256,17 @@ def test_neuprint_needs_signs(tmp_path):
     with pytest.raises(InputError, match="none are guessed"):
         load_connectome(tmp_path)
     graph = load_connectome(tmp_path, neurons=write(tmp_path / "signs.csv", "id,sign\n1,-1\n2,+1\n3,0\n"))
-    assert (edges_of(graph), graph.select(cell_type="c").tolist()) == ({(1, 2, -7), (2, 1, 1)}, [2])
+    assert edges_of(graph) == {(1, 2, -7), (2, 1, 1)}
+    assert graph.select(cell_type="c").tolist() == [2]
     with pytest.raises(InputError, match="neuron 2 has the sign ''"):
         load_connectome(tmp_path, neurons=write(tmp_path / "signs.csv", "id,sign\n1,-1\n"))
 
 
 def test_signs_in_two_places_must_agree(tmp_path):
+    edges = write(tmp_path / "e.csv", EDGES)
+    neurons = write(tmp_path / "n.csv", f"id,sign\n{A},-1\n{B},-1\n{C},1\n")
     with pytest.raises(InputError, match="row 2: its sign is not that of its source"):
-        load_connectome(
-            write(tmp_path / "e.csv", EDGES), neurons=write(tmp_path / "n.csv", f"id,sign\n{A},-1\n{B},-1\n{C},1\n")
-        )
+        load_connectome(edges, neurons=neurons)
 
 
 def test_banc(tmp_path):
@@ -287,15 +288,12 @@ def test_banc(tmp_path):
 
 def test_the_real_halves(halves, data, tmp_path):
     assert (halves.n_neurons, halves.n_edges, halves.n_synapses) == (139_255, 2_309_630, 28_363_450)
-    assert (np.count_nonzero(halves.synapses < 0), len(halves.select(cell_type="LC10a", side="left"))) == (883_892, 116)
+    assert np.count_nonzero(halves.synapses < 0) == 883_892
+    assert len(halves.select(cell_type="LC10a", side="left")) == 116
     for file in (data / "codex-2024" / "classification.csv.gz", data / "shiu" / "Completeness_783.csv"):
         shutil.copy(file, tmp_path)
-    parquet.write_table(
-        pa.table(
-            {"Presynaptic_ID": [halves.ids[0]], "Postsynaptic_ID": [halves.ids[1]], "Excitatory x Connectivity": [1]}
-        ),
-        tmp_path / "Connectivity_783.parquet",
-    )
+    one_edge = {"Presynaptic_ID": [halves.ids[0]], "Postsynaptic_ID": [halves.ids[1]], "Excitatory x Connectivity": [1]}
+    parquet.write_table(pa.table(one_edge), tmp_path / "Connectivity_783.parquet")
     older = load_connectome(tmp_path)
     assert older.n_neurons == 138_639
     assert len(older.select(cell_type="T4b")) > 1000
@@ -303,43 +301,49 @@ def test_the_real_halves(halves, data, tmp_path):
 
 def test_the_cache_is_mapped_and_follows_its_source(tmp_path, graph):
     assert isinstance(graph.targets.base, np.memmap)
-    stat = (path := tmp_path / "clean.csv").stat()
-    os.utime(write(path, EDGES.replace(",5", ",6")), ns=(stat.st_atime_ns, stat.st_mtime_ns))
+    path = tmp_path / "clean.csv"
+    before = path.stat()
+    write(path, EDGES.replace(",5", ",6"))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))  # so it has the same size and the same date
     assert (A, B, 6) in edges_of(load_connectome(path))
     assert not graph.stored_in.exists()
 
 
 def test_two_importers_at_once(tmp_path):
-    pairs = np.random.default_rng(0).integers(0, 5000, (200_000, 3))
-    np.savetxt(path := tmp_path / "big.csv", pairs, "%d", ",", header="pre,post,synapses", comments="")
+    path = tmp_path / "big.csv"
+    rows = np.random.default_rng(0).integers(0, 5000, (200_000, 3))
+    np.savetxt(path, rows, fmt="%d", delimiter=",", header="pre,post,synapses", comments="")
     command = [sys.executable, "-c", "import flyloop, sys; print(flyloop.load_connectome(sys.argv[1]).digest)", path]
     importers = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(3)]
-    assert {each.communicate()[0].strip() for each in importers} == {load_connectome(path).digest}
+    outputs = [importer.communicate() for importer in importers]
+    assert {printed.strip() for printed, _ in outputs} == {load_connectome(path).digest}
 
 
 @pytest.fixture
 def server(tmp_path, monkeypatch):
     """A dataset named `tiny` on a loopback server. `server.faults` spoils a file by its name."""
-    write_shiu(served := tmp_path)
+    served = tmp_path
+    write_shiu(served)
     write(served / "classification.csv.gz", f"root_id,side\n{B},left\n")
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
-            content, fault = (served / self.path[1:]).read_bytes(), self.server.faults.get(self.path[1:])
+            name = self.path.removeprefix("/")
+            content = (served / name).read_bytes()
+            fault = self.server.faults.get(name)
             self.send_response(404 if fault == "missing" else 200)
             self.send_header("Content-Length", str(len(content)))
             self.end_headers()
-            self.wfile.write({"cut off": content[:20], "corrupt": content[:-6] + b"\xff" * 6}.get(fault, content))
+            spoilt = {"cut off": content[:20], "corrupt": content[:-6] + b"\xff" * 6}
+            self.wfile.write(spoilt.get(fault, content))
 
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.faults = {}
-        files = [
-            datasets.Download(
-                f"http://127.0.0.1:{server.server_port}/{f.name}",
-                None if f.suffix == ".gz" else hashlib.sha256(f.read_bytes()).hexdigest(),
-            )
-            for f in served.iterdir()
-        ]
+        files = []
+        for file in served.iterdir():
+            is_pinned = file.suffix != ".gz"
+            sha256 = hashlib.sha256(file.read_bytes()).hexdigest() if is_pinned else None
+            files.append(datasets.Download(f"http://127.0.0.1:{server.server_port}/{file.name}", sha256))
         tiny = attrs.evolve(
             datasets.DATASETS["flywire-783"], name="tiny", files=tuple(files), totals=(3, 1, 4), w_syn_mv=0.2
         )
@@ -354,17 +358,17 @@ def server(tmp_path, monkeypatch):
 @pytest.mark.parametrize("fault", ["cut off", "corrupt", "missing"])
 @pytest.mark.parametrize("name", ["Connectivity_783.parquet", "classification.csv.gz"])
 def test_no_bad_download_is_kept(server, capsys, name, fault):
-    server.faults[name], folder = fault, datasets.DATASETS["tiny"].folder
+    server.faults[name] = fault
+    folder = datasets.DATASETS["tiny"].folder
     with pytest.raises(StorageError, match=f"cannot fetch {name}.*\n.*put these files in {folder}"):
         load_connectome("tiny")
-    assert {file.name for file in folder.iterdir()} <= {
-        "Connectivity_783.parquet",
-        "Completeness_783.csv",
-        "classification.csv.gz",
-    } - {name}
+    sound_files = {"Connectivity_783.parquet", "Completeness_783.csv", "classification.csv.gz"} - {name}
+    assert {file.name for file in folder.iterdir()} <= sound_files
     server.faults.clear()
     graph = load_connectome("tiny")
-    assert (edges_of(graph), graph.w_syn_mv, graph.select(side="left").tolist()) == ({(A, C, -4)}, 0.2, [2])
+    assert edges_of(graph) == {(A, C, -4)}
+    assert graph.w_syn_mv == 0.2
+    assert graph.select(side="left").tolist() == [2]
     assert "CC BY-NC 4.0" in capsys.readouterr().err
 
 
@@ -420,7 +424,9 @@ def test_electrical_rows_are_refused_or_left_out(tmp_path, column, chemical, ele
     with pytest.raises(InputError, match=r"electrical synapses \(row 3\).*electrical='omit'"):
         load_connectome(edges)
     graph = load_connectome(edges, electrical="omit")
-    assert (edges_of(graph), graph.n_neurons, "1 rows of electrical" in graph.notes[-1]) == ({(1, 2, 5)}, 3, True)
+    assert edges_of(graph) == {(1, 2, 5)}
+    assert graph.n_neurons == 3
+    assert "1 rows of electrical" in graph.notes[-1]
 
 
 def test_a_labelled_matrix():
@@ -431,7 +437,8 @@ def test_a_labelled_matrix():
         assert edges_of(graph) == {(11, 12, 4), (12, 13, 5), (13, 11, -6)}
     assert graph.annotation("cell_type").tolist() == ["a", "b", "c"]
     by_name = Connectome.from_matrix(pd.DataFrame([[3, 0], [0, 0]], index=["AVA", "RIM"], columns=["RIM", "AVA"]))
-    assert (edges_of(by_name), by_name.select(name="RIM").tolist()) == ({(0, 1, 3)}, [1])
+    assert edges_of(by_name) == {(0, 1, 3)}
+    assert by_name.select(name="RIM").tolist() == [1]
     assert edges_of(Connectome.from_matrix(pd.DataFrame([[0, 2], [0, 0]]), ids=[7, 5])) == {(7, 5, 2)}
     by_column = Connectome.from_matrix(matrix.astype("Int64"), annotations=types.reset_index(names="bodyId"))
     assert by_column.annotation("cell_type").tolist() == ["a", "b", "c"]
