@@ -11,6 +11,8 @@ from .graph import Connectome, Edit
 from .selection import Selection
 from .signs import sign_rule, signs_of
 
+_NOTES_ON_SIGNS = ("Signs ", "Every edge excites")  # how an import's or an edit's note on its signs starts
+
 
 @description
 class Subgraph(Edit):
@@ -139,7 +141,7 @@ class Signs(Edit):
 
     def apply(self, graph: Connectome) -> Connectome:
         signs, note = signs_of(graph.annotation("transmitter"), sign_rule(self.rule))
-        other_notes = [old for old in graph.notes if not old.startswith("Signs ")]
+        other_notes = [old for old in graph.notes if not old.startswith(_NOTES_ON_SIGNS)]
         return graph.derived(synapses=graph.counts * _for_each_edge(graph, signs), notes=(note, *other_notes))
 
 

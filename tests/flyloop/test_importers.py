@@ -17,7 +17,7 @@ import pyarrow as pa
 import pytest
 from pyarrow import feather, parquet
 
-from flyloop import Connectome, FlyloopError, InputError, StorageError, load_connectome
+from flyloop import Connectome, FlyloopError, InputError, Signs, StorageError, load_connectome
 from flyloop.connectomes.io import datasets
 
 A, B, C = 720575940624963786, 720575940630233916, 720575940637568838
@@ -267,6 +267,13 @@ def test_signs_in_two_places_must_agree(tmp_path):
     neurons = write(tmp_path / "n.csv", f"id,sign\n{A},-1\n{B},-1\n{C},1\n")
     with pytest.raises(InputError, match="row 2: its sign is not that of its source"):
         load_connectome(edges, neurons=neurons)
+
+
+def test_new_signs_replace_the_note_that_every_edge_excites(tmp_path):
+    edges = write(tmp_path / "e.csv", EDGES)
+    neurons = write(tmp_path / "n.csv", f"id,transmitter\n{A},ACh\n{B},GABA\n{C},ACh\n")
+    graph = load_connectome(edges, neurons=neurons, signs="excitatory").edited(Signs(rule="flywire"))
+    assert graph.notes == ("Signs follow the transmitter: +1 for acetylcholine; -1 for gaba.",)
 
 
 def test_banc(tmp_path):
