@@ -24,11 +24,12 @@ from flyloop.ports import (
     user_path,
 )
 
-from .elements import model_bytes, names_of, number_of, physical_digest, whole_digest
-from .physics import Physics
-from .timestep import fitted_period, timestep_of
+from .engine.elements import model_bytes, names_of, number_of, physical_digest, whole_digest
+from .engine.physics import Physics
+from .engine.timestep import fitted_period, timestep_of
 
-_JOINT_SIZES = {"mjJNT_FREE": (7, 6), "mjJNT_BALL": (4, 3)}  # of position and velocity; others have one each
+# How many numbers make up a joint's position, and how many its velocity.
+_JOINT_SIZES = {"mjJNT_FREE": (7, 6), "mjJNT_BALL": (4, 3), "mjJNT_SLIDE": (1, 1), "mjJNT_HINGE": (1, 1)}
 _SLEEP = int(mujoco.mjtEnableBit.mjENBL_SLEEP)
 
 
@@ -55,10 +56,18 @@ def _loaded(load: Callable[[Any], mujoco.MjModel], source: Any) -> mujoco.MjMode
 
 @description
 class MujocoBody(BodySpec):
-    """A MuJoCo model, whose actuators are the commands and whose sensors and joints are the signals."""
+    """A MuJoCo model, whose actuators are the commands and whose sensors and joints are the signals.
+
+    Each joint gives `JOINT.position` and `JOINT.velocity`, and an item of a vector is `NAME[k]`. An element without a
+    name goes by its number, as in `joint2`.
+
+    Args:
+        model: An MJCF file, MJCF text or an `MjSpec`.
+        keyframe: The name or the number of the keyframe to start from. With None, it starts in the model's own pose.
+    """
 
     model: Any = attrs.field(converter=_model_file)
-    keyframe: NameOrNumber = None  # to start from
+    keyframe: NameOrNumber = None
 
     def __attrs_post_init__(self) -> None:
         if isinstance(self.period, UsualPeriod):
@@ -78,6 +87,8 @@ class MujocoBody(BodySpec):
 
 
 class Mechanism(Physics):
+    """The running body for a compiled `model` and its description `spec`."""
+
     def __init__(self, model: mujoco.MjModel, spec: MujocoBody):
         self.notes = []
         if model.opt.enableflags & _SLEEP:
@@ -89,13 +100,30 @@ class Mechanism(Physics):
             mujoco.mj_resetDataKeyframe(model, self.data, number_of(spec.keyframe, keyframes, "keyframe"))
         self._controls = self.data.ctrl
         self.commands = dict(zip(_control_names(model), self._controls.tolist(), strict=True))
+        self._add_joints()
+        self._add_sensors()
+
+    def _add_joints(self) -> None:
+        model = self.model
         qpos, qvel = self.data.qpos, self.data.qvel
-        for k, name in enumerate(names_of(model, "joint")):
-            n_position, n_velocity = _JOINT_SIZES.get(mujoco.mjtJoint(model.jnt_type[k]).name, (1, 1))
-            self._add_part(f"{name}.position", lambda: qpos, model.jnt_qposadr[k], n_position)
-            self._add_part(f"{name}.velocity", lambda: qvel, model.jnt_dofadr[k], n_velocity)
-        for k, name in enumerate(names_of(model, "sensor")):
-            self._add_part(name, lambda: self.solved().sensordata, model.sensor_adr[k], int(model.sensor_dim[k]))
+        for number, name in enumerate(names_of(model, "joint")):
+            n_position, n_velocity = _JOINT_SIZES[mujoco.mjtJoint(model.jnt_type[number]).name]
+            self._add_slice(f"{name}.position", lambda: qpos, model.jnt_qposadr[number], n_position)
+            self._add_slice(f"{name}.velocity", lambda: qvel, model.jnt_dofadr[number], n_velocity)
+
+    def _add_sensors(self) -> None:
+        model = self.model
+        for name, start, size in zip(names_of(model, "sensor"), model.sensor_adr, model.sensor_dim, strict=True):
+            self._add_slice(name, lambda: self.solved().sensordata, start, int(size))
+
+    def _add_slice(self, name: str, array: Callable[[], np.ndarray], start: int, size: int) -> None:
+        """Offer a slice of what `array` returns as a signal, and each of its items as `name[k]`."""
+        if size == 1:
+            self.add_signal(name, lambda: array().item(start))
+            return
+        self.add_signal(name, lambda: array()[start : start + size].copy(), Signal((size,), recorded=False))
+        for k in range(size):
+            self._add_slice(f"{name}[{k}]", array, start + k, 1)
 
     @functools.cached_property
     def provenance(self) -> dict[str, str]:
@@ -108,19 +136,12 @@ class Mechanism(Physics):
         unnamed = [number for number in self.moving_parts.values() if not self.model.body(number).name]
         if is_pushed and len(unnamed) > 1 and unnamed[0] == min(self.moving_parts.values()):
             raise InputError("flyloop 0.1.0 pushed the wrong one of the model's unnamed bodies. Run it anew.")
-        is_same = saved["compiled model"] == whole_digest(self.model)
-        return saved | {"compiled model": self.provenance["compiled model"]} if is_same else saved
-
-    def _add_part(self, name: str, array: Callable[[], np.ndarray], start: int, size: int) -> None:
-        """A vector is a signal as a whole, and each of its items is one as `name[k]`."""
-        if size == 1:
-            self.add_signal(name, lambda: array().item(start))
-            return
-        self.add_signal(name, lambda: array()[start : start + size].copy(), Signal((size,), recorded=False))
-        for k in range(size):
-            self._add_part(f"{name}[{k}]", array, start + k, 1)
+        if saved["compiled model"] != whole_digest(self.model):
+            return saved
+        return saved | {"compiled model": self.provenance["compiled model"]}
 
     def advance(self, commands: np.ndarray, periods: int) -> None:
+        """Hold the `commands` for a number of `periods`."""
         self._controls[:] = commands
         for _ in range(periods):
             self.step()
@@ -130,5 +151,8 @@ def _control_names(model: mujoco.MjModel) -> list[str]:
     """An actuator with several inputs, such as <pid>, has a command `name[k]` for each."""
     names = []
     for name, n_inputs in zip(names_of(model, "actuator"), model.actuator_ctrlnum, strict=True):
-        names += [name] if n_inputs == 1 else [f"{name}[{k}]" for k in range(n_inputs)]
+        if n_inputs == 1:
+            names.append(name)
+        else:
+            names += [f"{name}[{k}]" for k in range(n_inputs)]
     return names

@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from flyloop.bodies.arena import Thing
+from flyloop.bodies import ArenaObject
 
 import flyloop
 from flyloop import ports
@@ -17,7 +17,7 @@ FAMILIES = [
     ports.DecoderSpec,
     ports.Edit,
     ports.Intervention,
-    Thing,
+    ArenaObject,
 ]
 
 

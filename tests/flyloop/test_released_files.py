@@ -8,7 +8,7 @@ from pathlib import Path
 import mujoco
 import numpy as np
 import pytest
-from flyloop.bodies import fly, walker
+from flyloop.bodies.flies import fly, staging
 from flyloop.neural import ShiuLIF
 
 import flyloop
@@ -55,11 +55,11 @@ def test_a_new_parameter_with_a_default_and_a_new_light_refuse_nothing(stored, m
     monkeypatch.setattr("flyloop.neural.ShiuLIF", Later)
 
     def dress_and_light(spec, thorax, arena):
-        walker.dress(spec, thorax, arena)
+        staging.dress(spec, thorax, arena)
         spec.worldbody.add_light(pos=(0, 0, 9))
 
     monkeypatch.setattr(fly, "dress", dress_and_light)
-    monkeypatch.setattr(fly, "_anatomy", fly._anatomy.__wrapped__)
+    monkeypatch.setattr(fly, "_compiled", fly._compiled.__wrapped__)
     loop = Experiment.load("track", **{"model.noise_mv": 1}).build()
     assert loop.body.model.nlight == 2
     with pytest.raises(InputError, match=r"model.noise_mv has changed from 0.0 to 1.0"):

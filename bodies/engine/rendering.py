@@ -33,6 +33,18 @@ _renderers: "weakref.WeakKeyDictionary[Shown, mujoco.Renderer]" = weakref.WeakKe
 
 
 def picture(body: Shown) -> np.ndarray:
+    """The present moment of `body`, as rows of RGB pixels."""
+    renderer = _renderer_of(body)
+    renderer.update_scene(body.solved(), body.camera())
+    scene = renderer.scene
+    for geom in scene.geoms[: scene.ngeom]:
+        if geom.type == mujoco.mjtGeom.mjGEOM_PLANE:  # or the floor speckles itself with its own shadow
+            geom.category = mujoco.mjtCatBit.mjCAT_DECOR
+    return renderer.render()
+
+
+def _renderer_of(body: Shown) -> mujoco.Renderer:
+    """It is made on first use, and closed when the body is gone."""
     if body not in _renderers:
         size = body.model.vis.global_
         try:
@@ -42,31 +54,32 @@ def picture(body: Shown) -> np.ndarray:
                 f"MuJoCo cannot render here ({error}). Without a screen, set MUJOCO_GL=egl or MUJOCO_GL=osmesa."
             ) from error
         weakref.finalize(body, _renderers[body].close)
-    _renderers[body].update_scene(body.solved(), body.camera())
-    scene = _renderers[body].scene
-    for geom in scene.geoms[: scene.ngeom]:
-        if geom.type == mujoco.mjtGeom.mjGEOM_PLANE:  # or the floor speckles itself with its own shadow
-            geom.category = mujoco.mjtCatBit.mjCAT_DECOR
-    return _renderers[body].render()
+    return _renderers[body]
 
 
 @contextmanager
 def live_view(body: Shown) -> Iterator[Callable[[], None]]:
-    """The viewer gets copies, so nothing done in its window reaches the run. It holds the run to real time."""
+    """Open a window on `body`, and give a function that shows the present moment and holds the run to real time.
+
+    The viewer gets copies, so nothing that is done in its window reaches the run.
+    """
     if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
         raise UnavailableError("there is no screen to watch on. `flyloop report --video` needs none.")
     from mujoco import viewer
 
     model = copy.copy(body.model)
     data = mujoco.MjData(model)
-    earlier = set(threading.enumerate())
+    earlier_threads = set(threading.enumerate())
     window = viewer.launch_passive(model, data, show_left_ui=False, show_right_ui=False)
     with ExitStack() as closing:
-        for thread in set(threading.enumerate()) - earlier:  # Python hangs at exit if it is still drawing
-            closing.callback(thread.join, 10)
+        for thread in set(threading.enumerate()) - earlier_threads:  # Python hangs at exit if it is still drawing
+            closing.callback(thread.join, timeout=10)
         closing.enter_context(window)
-        first, began_s = body.camera(), time.perf_counter() - body.time_s
-        window.cam.distance, window.cam.azimuth, window.cam.elevation = first.distance, first.azimuth, first.elevation
+        camera = body.camera()
+        window.cam.distance = camera.distance
+        window.cam.azimuth = camera.azimuth
+        window.cam.elevation = camera.elevation
+        began_s = time.perf_counter() - body.time_s
 
         def show() -> None:
             early_s = began_s + body.time_s - time.perf_counter()

@@ -1,0 +1,117 @@
+"""One fly in a world: how it acts on its commands, and which signals it gives."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from flyloop.ports import Signal
+
+from ..engine.physics import Physics
+from ..engine.views import controls_of
+from ..world.world import World
+from .anatomy import LEGS, SIDES, Anatomy
+from .eyes import Eye, ray_angles
+from .gait import PROBOSCIS, assist_jump, resting_gait
+from .legs import Legs
+from .pose import Pose
+from .senses import TASTES, Antenna, Mouth
+
+# `control(commands, gait, targets)` advances the gait by a period and sets the target of each of the fly's actuators.
+# It returns whether a jump had begun before this period.
+Controller = Callable[[np.ndarray, np.ndarray, np.ndarray], bool]
+# A signal's name, the function that reads it, and its description.
+Reading = tuple[str, Callable[[], Any], Signal]
+
+_ANGLE = Signal(low=-math.pi, high=math.pi)
+
+
+class Walker:
+    """A fly with a pose, senses and legs. It neither steps the simulation nor moves anything but itself.
+
+    Args:
+        physics: The simulation that it is part of.
+        world: What is around it.
+        anatomy: Which of the model's elements are its own.
+        control: Turns its commands into the targets of its actuators.
+
+    Attributes:
+        gait: The controller's state, which is all that the fly keeps outside of MuJoCo.
+    """
+
+    def __init__(self, physics: Physics, world: World, anatomy: Anatomy, control: Controller):
+        self._physics = physics
+        self._world = world
+        self._anatomy = anatomy
+        self._control = control
+        self._targets = controls_of(physics.model, physics.data, anatomy.actuators)
+        self.gait = resting_gait(physics.period_s)
+        self.legs = Legs(physics, anatomy)
+        self.pose = Pose(physics.model, physics.data, anatomy.thorax)
+        self.pose.position[:] = anatomy.start_mm
+
+    def act(self, commands: np.ndarray) -> None:
+        """Set the actuators for the next period, from the `commands`."""
+        was_jumping = self._control(commands, self.gait, self._targets)
+        if was_jumping:
+            pose = self.pose
+            thrust_un = self._anatomy.jump_thrust_un
+            assist_jump(
+                self.gait, thrust_un, pose.orientation, pose.angular_velocity, pose.applied_force, pose.applied_torque
+            )
+
+    def proboscis_extension(self) -> float:
+        """From 0 to 1. A fly whose proboscis has no joint reports the smoothed command."""
+        return self.gait.item(PROBOSCIS)
+
+    def leg_loads_un(self) -> np.ndarray:
+        """The load that each leg feels."""
+        return self.legs.ground_forces_un()
+
+    def readings(self) -> Iterator[Reading]:
+        """All of its signals, in the order in which runs record them."""
+        yield from self._pose_readings()
+        yield from self._object_readings()
+        yield from self._head_readings()
+        yield from self._leg_readings()
+
+    def _pose_readings(self) -> Iterator[Reading]:
+        for axis, letter in enumerate("xyz"):
+            yield f"{letter}_mm", partial(self.pose.position.item, axis), Signal()
+        yield "heading_rad", self.pose.heading_rad, _ANGLE
+        yield "upright", self.pose.upright, Signal(low=-1.01, high=1.01)
+        yield "speed_mm_s", self.pose.speed_mm_s, Signal(low=0, recorded=False)
+        yield "proboscis_extension", self.proboscis_extension, Signal(low=0, high=1)
+
+    def _object_readings(self) -> Iterator[Reading]:
+        for each, position_mm in self._world.placed:
+            if each.name:
+                for axis, letter in enumerate("xy"):
+                    yield f"{each.name}_{letter}_mm", partial(position_mm.item, axis), Signal()
+                yield f"{each.name}_bearing_rad", partial(self.pose.bearing_rad, position_mm), _ANGLE
+                yield f"{each.name}_distance_mm", partial(self.pose.distance_mm, position_mm), Signal(low=0)
+
+    def _head_readings(self) -> Iterator[Reading]:
+        world = self._world
+        for side, sign in SIDES.items():
+            eye = Eye(self._physics, self._anatomy, sign)
+            rays_rad = ray_angles(sign)
+            brightness = Signal((len(rays_rad),), low=0, high=1, recorded=False, directions_rad=rays_rad)
+            yield f"eye_{side}", eye.look, brightness
+
+            antenna = Antenna(self._physics, world, self.pose, self._anatomy, sign)
+            yield f"vibration_{side}", antenna.vibration, Signal(low=0, recorded=bool(world.sound_sources))
+            for odour in world.odours:
+                yield f"{odour}_{side}", partial(antenna.smell, odour), Signal(low=0)
+
+        mouth = Mouth(world, self.pose, self._anatomy)
+        for taste in TASTES:
+            yield f"taste_{taste}", partial(mouth.taste, taste), Signal(low=0, recorded=world.has_taste)
+
+    def _leg_readings(self) -> Iterator[Reading]:
+        n_joints = len(self._anatomy.leg_joints)
+        yield "joint_angles_rad", self.legs.joint_angles_rad, Signal((n_joints,), recorded=False)
+        yield "leg_load_un", self.leg_loads_un, Signal((len(LEGS),), low=0, recorded=False)
+        yield "leg_contact", self.legs.contacts, Signal((len(LEGS),), low=0, high=1, recorded=False)
