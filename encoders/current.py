@@ -4,12 +4,22 @@ import numpy as np
 
 from flyloop.ports import Context, EncoderSpec, Events, Observe, Selection, Stateless, description, require_few_events
 
-from .rate import cells_for, finite
+from .signals import cells_for, finite
 
 
 @description
 class CurrentEncoder(EncoderSpec):
-    """A current of offset + gain × signal on every tick. With last_gain, the cells' gains run evenly up to that."""
+    """A current of offset + gain × signal on every tick. With last_gain, the cells' gains run evenly up to that.
+
+    It is the one encoder that gives no Poisson events, and fits only a neuron model whose input is a current.
+
+    Args:
+        signal: The body's signal. It is one number for all cells, or one for each cell in the order they are listed.
+        cells: The cells to drive.
+        gain: The current that each unit of the signal adds, in the neuron model's unit.
+        last_gain: The gain of the last cell listed, `gain` being that of the first. With None, all have `gain`.
+        offset: The current when the signal is 0.
+    """
 
     input_kinds = ("current",)
 
@@ -20,21 +30,29 @@ class CurrentEncoder(EncoderSpec):
     offset: float = 0.0
 
     def build(self, context: Context) -> "Currents":
-        cells = cells_for(context, self.signal, self.cells, order_matters=self.last_gain not in (None, self.gain))
+        gains_differ = self.last_gain not in (None, self.gain)
+        cells = cells_for(context, self.signal, self.cells, order_matters=gains_differ)
         require_few_events(len(cells) * self.period)
         return Currents(self, cells)
 
 
 class Currents(Stateless):
+    """The running encoder for `spec`. It gives an event to each of the `targets` on each tick."""
+
     def __init__(self, spec: CurrentEncoder, targets: np.ndarray):
-        self.targets, self._spec = targets, spec
-        self._gains = np.linspace(spec.gain, spec.gain if spec.last_gain is None else spec.last_gain, len(targets))
-        self._offsets = np.arange(spec.period).repeat(len(targets))
+        self.targets = targets
+        self._spec = spec
+        last_gain = spec.gain if spec.last_gain is None else spec.last_gain
+        self._gains = np.linspace(spec.gain, last_gain, len(targets))
+        self._ticks_into_period = np.arange(spec.period).repeat(len(targets))
 
     def encode(self, observe: Observe, start: int, stop: int) -> Events:
+        """The input for the ticks from `start` up to `stop`, for what `observe` gives now."""
         value = finite(observe, self._spec.signal)
-        if isinstance(value, float) and value == 0 == self._spec.offset:
+        if isinstance(value, float) and value == 0 and self._spec.offset == 0:
             return Events()
         currents = self._spec.offset + self._gains * value
-        each_tick = (row[None].repeat(stop - start, 0).ravel() for row in (self.targets, currents))
-        return Events(start + self._offsets, *each_tick)
+        # These are np.tile, which takes several times as long.
+        neurons = self.targets[None].repeat(stop - start, axis=0).ravel()
+        amounts = currents[None].repeat(stop - start, axis=0).ravel()
+        return Events(start + self._ticks_into_period, neurons, amounts)

@@ -1,67 +1,31 @@
 """Odours as input, through the responses in DoOR 2.0 (Münch and Galizia 2016)."""
 
-import csv
-import functools
-from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 
-from flyloop.ports import (
-    DOOR,
-    Context,
-    EncoderSpec,
-    InputError,
-    MissingFileError,
-    RateHz,
-    Selection,
-    content_digest,
-    description,
-    digest,
-    unknown,
-)
+from flyloop.ports import Context, EncoderSpec, InputError, RateHz, Selection, description, digest
 
-from .rate import Rates, cells_for
-
-
-def odour_responses(odour: str, folder: Path | None = None) -> dict[str, float]:
-    """Each measured glomerulus's response above its spontaneous rate, from 0 to 1.
-
-    `folder` holds DoOR's three files, which are otherwise downloaded.
-    """
-    folder = Path(folder) if folder else DOOR.fetch(verify=False)
-    keys = {row["Name"].casefold(): row["InChIKey"] for row in _rows(folder / "odor.csv")}
-    matrix = {row[""]: row for row in _rows(folder / "door_response_matrix.csv")}
-    if keys.get(odour.casefold()) not in matrix:
-        raise unknown("odour", odour, (name for name, key in keys.items() if key in matrix))
-    response, spontaneous, found = matrix[keys[odour.casefold()]], matrix["SFR"], defaultdict(list)
-    for row in _rows(folder / "door_mappings.csv"):
-        receptor = row["receptor"]
-        if response.get(receptor, "NA") != "NA" and row["glomerulus"].isalnum():
-            baseline = 0.0 if spontaneous[receptor] == "NA" else float(spontaneous[receptor])
-            found[row["glomerulus"]].append(max(float(response[receptor]) - baseline, 0.0))
-    return {glomerulus: max(values) for glomerulus, values in found.items()}
-
-
-def _rows(path: Path) -> list[dict[str, str]]:
-    if not path.is_file():
-        raise MissingFileError(f"there is no file {path}.")
-    return _parsed(path, content_digest(path))
-
-
-@functools.lru_cache(6)
-def _parsed(path: Path, content: str) -> list[dict[str, str]]:
-    """R's tables, whose header leaves out the column of row names. `content` makes a changed file be read again."""
-    with path.open(encoding="utf-8", newline="") as file:
-        header, *rows = csv.reader(file, delimiter=";")
-    if any(len(row) != len(header) + 1 for row in rows):
-        raise InputError(f"{path} is not as DoOR publishes it.")
-    return [dict(zip(["", *header], row, strict=True)) for row in rows]
+from .door import odour_responses
+from .rate import Rates
+from .signals import cells_for
 
 
 @description
 class OdourEncoder(EncoderSpec):
-    """Drives each cell by its glomerulus's response to the odour, times the concentration up to 1."""
+    """Drives each cell by its glomerulus's response to the odour, times the concentration up to 1.
+
+    The response is that above the spontaneous rate in DoOR, from 0 to 1.
+
+    Args:
+        signal: The concentration, such as `odour_left`. It is one number for all cells, or one for each cell in the
+            order they are listed.
+        odour: The odour's name in DoOR, such as `geosmin`.
+        cells: The cells to drive. Their types name their glomeruli, as `ORN_DM1` and `DM1_lPN` do. Cells of a
+            glomerulus that was not measured get no input.
+        max_hz: The Poisson rate at a response of 1 and a concentration of 1.
+        door: The folder with DoOR's files. With None, they are downloaded.
+    """
 
     signal: str
     odour: str
@@ -69,16 +33,25 @@ class OdourEncoder(EncoderSpec):
     max_hz: RateHz = 150.0
     door: Path | None = None
 
-    def build(self, context: Context) -> Rates:
+    def build(self, context: Context) -> "OdourRates":
         responses = odour_responses(self.odour, self.door)
         cells = cells_for(context, self.signal, self.cells)
-        # Receptor neurons are named ORN_DM1, and projection neurons DM1_lPN.
-        glomeruli = [
-            name.removeprefix("ORN_").partition("_")[0] for name in context.graph.annotation("cell_type")[cells]
-        ]
-        if not responses.keys() & set(glomeruli):
+        glomeruli = [_glomerulus_of(cell_type) for cell_type in context.graph.annotation("cell_type")[cells]]
+        if responses.keys().isdisjoint(glomeruli):
             raise InputError(f"cells: none is named after a glomerulus for which {self.odour} was measured.")
         peak_hz = self.max_hz * np.array([responses.get(name, 0.0) for name in glomeruli])
-        encoder = Rates(context, cells, self.signal, lambda concentration: peak_hz * np.clip(concentration, 0, 1))
-        vars(encoder)["provenance"] = {"odour responses": digest({"peak_hz": peak_hz})}
-        return encoder
+        return OdourRates(context, cells, self.signal, peak_hz)
+
+
+class OdourRates(Rates):
+    """Rates that rise with the concentration to each target's `peak_hz`, which rests on DoOR's files."""
+
+    def __init__(self, context: Context, targets: np.ndarray, signal: str, peak_hz: np.ndarray):
+        super().__init__(context, targets, signal, lambda concentration: peak_hz * np.clip(concentration, 0, 1))
+        self.provenance = {"odour responses": digest({"peak_hz": peak_hz})}
+
+
+def _glomerulus_of(cell_type: str) -> str:
+    """Receptor neurons are named ORN_DM1, and projection neurons DM1_lPN."""
+    glomerulus, _, _ = cell_type.removeprefix("ORN_").partition("_")
+    return glomerulus

@@ -81,10 +81,8 @@ def test_periods_that_are_not_stated_follow_the_timestep(timestep, period, tmp_p
     assert Experiment.of(experiment.to_dict()).schedule == schedule
     assert experiment.with_settings({"body.model": ARM}).schedule.decoders["out"].period == 10
     assert experiment.with_settings({"body.model": ARM, "body.period": "1ms"}).schedule.decoders["out"].period == 10
-    assert (
-        experiment.with_settings({"encoders.stated.period": experiment.body.period}).schedule.encoders["stated"].period
-        == period
-    )
+    as_the_body = experiment.with_settings({"encoders.stated.period": experiment.body.period})
+    assert as_the_body.schedule.encoders["stated"].period == period
     if period == 20:
         sweep(experiment.with_settings({"duration": "20ms"}), {"body": [MujocoBody(model=ARM)]}, tmp_path, report=False)
         assert Run(next(tmp_path.glob("jobs/*"))).manifest["experiment"]["decoders"]["out"]["period"] == "1ms"
@@ -101,7 +99,8 @@ def test_an_odd_timestep_fits_the_envs_step_and_the_last_row(tmp_path):
     env = LoopEnv(experiment, command={"muscle": (-1, 1)}, observe=["elbow"])
     env.reset()
     assert env.step([0])[-1] == {"tick": 120}
-    (loop := experiment.build()).advance_to(570)
+    loop = experiment.build()
+    loop.advance_to(570)
     assert experiment.run(tmp_path, report=False).summary["end"] == loop.observe("elbow")
 
 

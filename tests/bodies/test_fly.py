@@ -29,20 +29,14 @@ def walk(body, periods, left=1.0, right=1.0, jump=0.0, proboscis=0.0):
 def measure_gait(body, drive):
     """Speed in mm/s, turn rate in °/s and height in mm, over whole steps."""
     walk(body, 500, *drive)
-    x, y, z, heading = np.array(
-        [
-            [
-                walk(body, 83, *drive).observe(name) if name == "x_mm" else body.observe(name)
-                for name in ("x_mm", "y_mm", "z_mm", "heading_rad")
-            ]
-            for _ in range(13)
-        ]
-    ).T
-    return (
-        np.hypot(np.diff(x), np.diff(y)).mean() / 0.083,
-        np.degrees(np.diff(np.unwrap(heading)).mean()) / 0.083,
-        z.mean(),
-    )
+    poses = []
+    for _ in range(13):
+        walk(body, 83, *drive)  # one step at 12 Hz
+        poses.append([body.observe(name) for name in ("x_mm", "y_mm", "z_mm", "heading_rad")])
+    x, y, z, heading = np.transpose(poses)
+    speed_mm_s = np.hypot(np.diff(x), np.diff(y)).mean() / 0.083
+    turn_deg_s = np.degrees(np.diff(np.unwrap(heading)).mean()) / 0.083
+    return speed_mm_s, turn_deg_s, z.mean()
 
 
 def test_contract():
@@ -54,7 +48,9 @@ def test_contract():
     [((1, 1), 14.4, 0), ((0.4, 1.2), 11.4, 152), ((1.2, 0.4), 11.4, -152), ((-1, 1), 0, 370), ((0, 0), 0, 0)],
 )
 def test_gait(drive, speed, turn):
-    assert measure_gait(fly(), drive)[:2] == (pytest.approx(speed, abs=0.3), pytest.approx(turn, abs=4))
+    speed_mm_s, turn_deg_s, _height_mm = measure_gait(fly(), drive)
+    assert speed_mm_s == pytest.approx(speed, abs=0.3)
+    assert turn_deg_s == pytest.approx(turn, abs=4)
 
 
 def test_it_jumps_lands_and_stops_to_feed():
@@ -65,12 +61,12 @@ def test_it_jumps_lands_and_stops_to_feed():
     assert body.observe("speed_mm_s") < 0.1
 
 
-@pytest.mark.parametrize("seed", [0, 1])
-def test_the_eyes_see_the_target_where_it_is(seed):
+@pytest.mark.parametrize(("seed", "near", "far"), [(0, "eye_left", "eye_right"), (1, "eye_right", "eye_left")])
+def test_the_eyes_see_the_target_where_it_is(seed, near, far):
     body = walk(fly({"kind": "target"}, seed=seed), 40)
-    near, far = ("eye_left", "eye_right")[:: 1 - 2 * seed]
-    azimuths = body.signals[near].directions_rad[body.observe(near) < 0.25, 0]
-    assert azimuths.mean() == pytest.approx(body.observe("target_bearing_rad"), abs=0.1)
+    azimuths, _elevations = body.signals[near].directions_rad.T
+    is_dark = body.observe(near) < 0.25
+    assert azimuths[is_dark].mean() == pytest.approx(body.observe("target_bearing_rad"), abs=0.1)
     assert body.observe(far).min() > 0.25
 
 
@@ -107,8 +103,10 @@ def test_taste_smell_and_hearing_depend_on_where_it_is():
     )
     assert body.observe("vinegar_left") > body.observe("vinegar_right") > 0
     assert body.observe("vibration_right") > body.observe("vibration_left") > 0
-    assert (body.observe("taste_bitter"), walk(body, 10).observe("vibration_right")) == (0, 0)
-    assert (walk(body, 500).observe("taste_bitter"), body.observe("taste_sugar")) == (0.5, 0)
+    assert body.observe("taste_bitter") == 0
+    assert walk(body, 10).observe("vibration_right") == 0  # between two pulses
+    assert walk(body, 500).observe("taste_bitter") == 0.5
+    assert body.observe("taste_sugar") == 0
     downwind, upwind = (
         fly({"kind": "odour", "position_mm": [-20, 0]}, wind_mm_s=[wind, 0]).observe("odour_left") for wind in (50, -50)
     )
@@ -117,7 +115,8 @@ def test_taste_smell_and_hearing_depend_on_where_it_is():
 
 @pytest.mark.slow
 def test_ten_minutes_of_random_commands_among_obstacles():
-    random, corners = np.random.default_rng(0), [(-25, -25), (25, -25), (25, 25), (-25, 25)]
+    random = np.random.default_rng(0)
+    corners = [(-25, -25), (25, -25), (25, 25), (-25, 25)]
     walls = [{"kind": "wall", "start_mm": corners[k - 1], "end_mm": corners[k]} for k in range(4)]
     pillars = [{"kind": "pillar", "position_mm": (x, y)} for x in (-15, -5, 5, 15) for y in (-15, -5, 5, 15)]
     body = fly(*walls, *pillars)

@@ -21,7 +21,8 @@ def test_a_model_that_may_sleep_forks_and_resumes(tmp_path):
         '<option sleep_tolerance="0.01"><flag sleep="enable"/></option><worldbody><geom type="plane" size="2 2 1"/>'
         '<body pos="0 0 0.1"><freejoint/><geom type="box" size="0.1 0.1 0.1"/></body></worldbody>'
     )
-    loop, restored = crate.build(), crate.build()
+    loop = crate.build()
+    restored = crate.build()
     loop.advance_to(2000)
     loop.checkpoint(tmp_path / "loop.npz")
     restored.restore(tmp_path / "loop.npz")

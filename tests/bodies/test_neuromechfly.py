@@ -32,9 +32,10 @@ def test_contract_and_the_built_in_flys_names():
 def test_its_gait_is_within_a_tenth_of_flygyms(drive):
     from benchmarks.neuromechfly import flygyms, ours
 
-    (speed, turn, height, _), expected = ours(drive), flygyms(drive)
-    assert (speed, height) == pytest.approx((expected[0], expected[2]), rel=0.1)
-    assert turn == pytest.approx(expected[1], rel=0.1, abs=8)  # walking straight, both only drift
+    speed, turn, height, *_ = ours(drive)
+    their_speed, their_turn, their_height, *_ = flygyms(drive)
+    assert (speed, height) == pytest.approx((their_speed, their_height), rel=0.1)
+    assert turn == pytest.approx(their_turn, rel=0.1, abs=8)  # walking straight, both only drift
 
 
 @with_flygym

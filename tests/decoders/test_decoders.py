@@ -1,3 +1,5 @@
+"""The built-in decoders."""
+
 import math
 
 import numpy as np
@@ -14,6 +16,7 @@ MOTOR_MAP = "neuron,actuator,gain,evidence,citation\n10000,jump,2,Measured,some 
 
 
 def outputs(spec, spikes, periods):
+    """The commands by [period, command], with periods of 10 ticks."""
     decoder = spec.build(Context(name="d", graph=DEMO, body=Fly().build(0), seed=0))
     return np.array([decoder.decode(spikes.between(10 * k - 10, 10 * k), 10 * k) for k in range(periods)])
 
@@ -40,21 +43,10 @@ def test_contract(make, tmp_path):
 
 def test_counts_and_triggers():
     spikes = Events([3, 4, 5, 12, 47], [0, 0, 1, 1, 0])
-    assert outputs(CountDecoder(command="jump", inputs=INPUTS, bias=1, high=3.5), spikes, 4).ravel().tolist() == [
-        1,
-        3.5,
-        0,
-        1,
-    ]
-    assert outputs(TriggerDecoder(command="jump", cells=[10000], hold="2ms"), spikes, 7).ravel().tolist() == [
-        0,
-        1,
-        1,
-        0,
-        0,
-        1,
-        1,
-    ]
+    count = CountDecoder(command="jump", inputs=INPUTS, bias=1, high=3.5)
+    assert outputs(count, spikes, 4).ravel().tolist() == [1, 3.5, 0, 1]
+    trigger = TriggerDecoder(command="jump", cells=[10000], hold="2ms")
+    assert outputs(trigger, spikes, 7).ravel().tolist() == [0, 1, 1, 0, 0, 1, 1]
 
 
 def test_rates_settle_at_the_firing_rate(tmp_path):

@@ -1,3 +1,5 @@
+"""The built-in encoders."""
+
 import numpy as np
 import pytest
 from flyloop.bodies import Fly, MockBody
@@ -15,7 +17,8 @@ from flyloop.encoders import (
 from flyloop import Context, DivergedError, Experiment, InputError, Signal, Stateless, load_connectome
 from flyloop.testing import check_encoder
 
-DEMO, CELLS = load_connectome(), "cell_type=LC10a"
+DEMO = load_connectome()
+CELLS = "cell_type=LC10a"
 FLY = Fly(
     arena={
         "objects": [
@@ -28,10 +31,11 @@ FLY = Fly(
 
 
 def rates_hz(spec, value, body=None):
+    """The rate of input to each target, over 10 s in which the signal has this `value`."""
     encoder = spec.build(Context(name="e", graph=DEMO, body=(body or MockBody()).build(0), seed=0))
-    return (
-        np.bincount(encoder.encode(lambda _: value, 0, 100_000).neurons, minlength=DEMO.n_neurons)[encoder.targets] / 10
-    )
+    events = encoder.encode(lambda _: value, 0, 100_000)
+    counts = np.bincount(events.neurons, minlength=DEMO.n_neurons)
+    return counts[encoder.targets] / 10
 
 
 @pytest.mark.parametrize(
@@ -53,9 +57,8 @@ def test_contract(spec):
 def test_curves():
     linear = RateEncoder(signal="position", cells=CELLS, gain_hz=100, offset_hz=10, max_hz=150)
     assert [rates_hz(linear, x).mean() for x in (-1.0, 0.5, 9.0)] == pytest.approx([0, 60, 150], abs=1)
-    assert [rates_hz(TasteEncoder(signal="position", cells=CELLS), c).mean() for c in (0.0, 0.3)] == pytest.approx(
-        [0, 100], abs=1
-    )
+    taste = TasteEncoder(signal="position", cells=CELLS)
+    assert [rates_hz(taste, c).mean() for c in (0.0, 0.3)] == pytest.approx([0, 100], abs=1)
     tuned = ProprioceptionEncoder(signal="position", cells={"ids": DEMO.ids[:8]}, low=0, high=8)
     assert [rates_hz(tuned, x).argmax() for x in (0.5, 5.5)] == [0, 5]
     with pytest.raises(DivergedError):
@@ -68,7 +71,7 @@ def test_odour(door):
     spec = OdourEncoder(signal="odour_left", odour="Pear Ester", door=door, max_hz=100)
     check_encoder(spec, FLY)
     types = DEMO.annotation("cell_type")[DEMO.select(spec.cells)]
-    assert rates_hz(spec, 0.5, FLY) == pytest.approx(25 * (types == "ORN_DM1"), abs=6)
+    assert rates_hz(spec, 0.5, FLY) == pytest.approx(np.where(types == "ORN_DM1", 25, 0), abs=6)
     with pytest.raises(InputError, match="Did you mean 'pear ester'"):
         odour_responses("pear estr", door)
 
@@ -79,7 +82,9 @@ def test_the_real_door(data):
 
 
 class FourSensors(Stateless):
-    commands, signals = {}, {"touch": Signal((4,))}
+    def __init__(self):
+        self.commands = {}
+        self.signals = {"touch": Signal((4,))}
 
 
 @pytest.mark.parametrize(
