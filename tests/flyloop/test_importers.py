@@ -421,6 +421,8 @@ def test_a_sign_that_is_missing_or_disagrees(tmp_path, rows, message):
         ("note", "", "gap junction"),
         ("Type", "Sp", "EJ"),
         ("type", "chemical", "electrical (rectifying)"),
+        ("type", "C", "E"),
+        ("how", "chem", "elec"),
         ("gap", "NA", "1"),
         ("is_chemical", "True", "False"),
         ("is_electrical", "0", "1"),
@@ -433,7 +435,7 @@ def test_electrical_rows_are_refused_or_left_out(tmp_path, column, chemical, ele
     graph = load_connectome(edges, electrical="omit")
     assert edges_of(graph) == {(1, 2, 5)}
     assert graph.n_neurons == 3
-    assert "1 rows of electrical" in graph.notes[-1]
+    assert "electrical synapses that are left out: 1" in graph.notes[-1]
 
 
 def test_a_labelled_matrix():

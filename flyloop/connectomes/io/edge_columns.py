@@ -27,6 +27,7 @@ _SIGN_COLUMNS = {
     "isinhibitory": _YES_INHIBITS,
 }
 _MISSING = ("", "na", "nan")
+_CHEMICAL = ("chem", "chemical")
 _ELECTRICAL = ("electric", "electrical", "electricalsynapse", "gapjunction", "gapjunctions")
 _ELECTRICAL_FOR_SHORT = ("gap", "gj", "ej", "elec")  # they could be names of cells, in a column of another kind
 _KIND_COLUMNS = (
@@ -84,7 +85,7 @@ def chemical_rows(edges: Table, *, omit_electrical: bool) -> tuple[Table, list[s
         elif key == "ischemical":
             is_electrical |= _says_any_of(_NO, column)
         elif is_text(column.type):
-            found = [word for word in pc.unique(column).to_pylist() if word and _says_electrical(word, key)]
+            found = _electrical_words(pc.unique(column).drop_null().to_pylist(), key)
             if found:
                 is_electrical |= as_numpy(pc.is_in(column.cast(pa.string()), pa.array(found)))
     if not is_electrical.any():
@@ -95,7 +96,7 @@ def chemical_rows(edges: Table, *, omit_electrical: bool) -> tuple[Table, list[s
             "no one-way chemical ones. To leave them out, give electrical='omit' (--set connectome.electrical=omit). "
             "OrderedLIF can model them as gap_junctions."
         )
-    return edges.filtered(~is_electrical), [f"{is_electrical.sum():,} rows of electrical synapses are left out."]
+    return edges.filtered(~is_electrical), [f"Rows of electrical synapses that are left out: {is_electrical.sum():,}."]
 
 
 def _says_any_of(choices: tuple[str, ...], column: pa.ChunkedArray) -> np.ndarray:
@@ -103,9 +104,16 @@ def _says_any_of(choices: tuple[str, ...], column: pa.ChunkedArray) -> np.ndarra
     return np.array([word in choices for word in words], bool)[places]
 
 
-def _says_electrical(word: str, key_of_column: str) -> bool:
-    word = column_key(word)
-    return word.startswith(_ELECTRICAL) or (key_of_column in _KIND_COLUMNS and word in _ELECTRICAL_FOR_SHORT)
+def _electrical_words(words: list[str], key_of_column: str) -> list[str]:
+    """Those of a column's different `words` that mean an electrical synapse."""
+    keys = {word: column_key(word) for word in words}
+    has_kind_name = key_of_column in _KIND_COLUMNS
+    abbreviations: tuple[str, ...] = ()
+    if has_kind_name or not set(_CHEMICAL).isdisjoint(keys.values()):
+        abbreviations = _ELECTRICAL_FOR_SHORT
+    if has_kind_name and set(keys.values()) == {"c", "e"}:  # beside any other word, E could mean excitatory
+        abbreviations = ("e",)
+    return [word for word, key in keys.items() if key.startswith(_ELECTRICAL) or key in abbreviations]
 
 
 def is_text(kind: pa.DataType) -> bool:
