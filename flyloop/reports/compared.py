@@ -10,150 +10,170 @@ import numpy as np
 from flyloop.base.errors import UnavailableError
 from flyloop.runs.differences import measures_of
 from flyloop.runs.results import Run
-from flyloop.runs.sweep import Sweep
+from flyloop.runs.sweep_results import Sweep
 from flyloop.studies.measures import gathered
 
 from .activity import Activity
-from .arena import arena
-from .figures import Figure, extremes, figure, packed, text
-from .single import alerts
+from .arena import arena, is_position
+from .figures import MAX_POINTS, Figure, extremes, figure, packed, text
+from .single import MAX_BLOCK_CHARACTERS, alerts, graph_name
 
-MAX_TABLE_ROWS, MAX_CONDITIONS, MAX_RASTERS = 500, 200, 4
+_MAX_TABLE_ROWS = 500
+_MAX_CONDITIONS = 200
+_MAX_RASTERS = 4
+_MAX_SIGNALS = 12
+_MAX_POINTS_IN_A_FIGURE = 20_000
+_MAX_JOBS_WITH_POINTS = 2000
+_N_COMMON_MEASURES = 2  # every summary starts with spikes and active_cells
 
 
 def side_by_side_page(runs: list[Run]) -> dict[str, Any]:
-    names = [run.folder.name for run in runs]
-    labelled = list(
-        zip(runs, names if len(set(names)) == len(names) else (str(run.folder) for run in runs), strict=True)
-    )
-    rows = [
-        {
-            "run": name,
-            "graph": run.manifest["graph"]["name"] + (" (synthetic)" if run.manifest["graph"]["synthetic"] else ""),
-            "seed": run.manifest["seed"],
-            "control": run.manifest["experiment"].get("control"),
-        }
-        | run.summary
-        for run, name in labelled
-    ]
-    series = {name: run.arrays("signals") for run, name in labelled if run.manifest["kind"] == "loop"}
-    tick_s = {name: run.clock.tick_s for run, name in labelled}
-    shared = [
-        signal
-        for signal in next(iter(series.values()), ())
-        if signal != "tick" and all(signal in each for each in series.values())
-    ]
-    figures = (
-        [arena([(run, name) for run, name in labelled if name in series])] if {"x_mm", "y_mm"} <= set(shared) else []
-    )
-    for signal in [name for name in shared if not name.endswith(("x_mm", "y_mm"))][:12]:
-        traces = []
-        for name, columns in series.items():
-            picked = extremes(columns[signal], max(20_000 // len(series), 8) if len(series) > 13 else 1500)
-            traces.append(
-                {
-                    "name": text(name),
-                    "mode": "lines",
-                    "x": packed(columns["tick"][picked] * tick_s[name]),
-                    "y": packed(columns[signal][picked]),
-                }
-            )
-        figures.append(figure(signal, traces, "time (s)", signal, note="Long series are thinned to their extremes."))
-    figures += [Activity(run).raster() | {"title": f"Spike raster of {name}"} for run, name in labelled[:MAX_RASTERS]]
-    found = [f"{name}: {alert}" for run, name in labelled for alert in alerts(run.manifest)]
+    """The content of the page that compares `runs`."""
+    labels = [run.folder.name for run in runs]
+    if len(set(labels)) < len(labels):
+        labels = [str(run.folder) for run in runs]
+    labelled = list(zip(runs, labels, strict=True))
+    figures = _signal_figures([(run, label) for run, label in labelled if run.manifest["kind"] == "loop"])
+    for run, label in labelled[:_MAX_RASTERS]:
+        figures.append(Activity(run).raster() | {"title": f"Spike raster of {label}"})
     return {
         "title": f"{len(runs)} runs side by side",
-        "alerts": found,
+        "alerts": [f"{label}: {alert}" for run, label in labelled for alert in alerts(run.manifest)],
         "figures": figures,
-        "tables": [_table("Summaries", rows)],
+        "tables": [_table("Summaries", [_summary_row(run, label) for run, label in labelled])],
     }
+
+
+def _summary_row(run: Run, label: str) -> dict[str, Any]:
+    return {
+        "run": label,
+        "graph": graph_name(run.manifest["graph"]),
+        "seed": run.manifest["seed"],
+        "control": run.manifest["experiment"].get("control"),
+        **run.summary,
+    }
+
+
+def _signal_figures(loops: list[tuple[Run, str]]) -> list[Figure]:
+    """The arena, and a figure for each other signal that all of the labelled closed `loops` have recorded."""
+    if not loops:
+        return []
+    recorded = {label: run.arrays("signals") for run, label in loops}
+    tick_s = {label: run.clock.tick_s for run, label in loops}
+    first, *others = recorded.values()
+    shared = [signal for signal in first if signal != "tick" and all(signal in other for other in others)]
+    figures = []
+    if "x_mm" in shared and "y_mm" in shared:
+        figures.append(arena(loops))
+    points_per_run = min(max(_MAX_POINTS_IN_A_FIGURE // len(recorded), 8), MAX_POINTS)
+    plotted = [signal for signal in shared if not is_position(signal)]
+    for signal in plotted[:_MAX_SIGNALS]:
+        traces = []
+        for label, columns in recorded.items():
+            rows = extremes(columns[signal], points_per_run)
+            times_s = columns["tick"][rows] * tick_s[label]
+            values = columns[signal][rows]
+            traces.append({"name": text(label), "mode": "lines", "x": packed(times_s), "y": packed(values)})
+        figures.append(figure(signal, traces, "time (s)", signal, note="Long series are thinned to their extremes."))
+    return figures
 
 
 def sweep_page(folder: Path) -> dict[str, Any]:
+    """The content of the page of the sweep in `folder`."""
     if not (folder / "results.parquet").exists():
         raise UnavailableError(f"the sweep in {folder} is not finished. Start it again to do what is missing.")
-    index, rows = Sweep(folder).index, Sweep(folder).results.to_pylist()
+    sweep = Sweep(folder)
+    index = sweep.index
+    jobs = sweep.results.to_pylist()
+    completed = [job for job in jobs if job["status"] == "completed"]
+
     keys = [key for key in index["grid"] if key != "seed"]
-    done = [row for row in rows if row["status"] == "completed"]
-    dose = next(
-        (
-            key
-            for key in keys
-            if len(index["grid"][key]) > 2 and all(type(v) in (int, float) for v in index["grid"][key])
-        ),
-        None,
-    )
+    dose = next((key for key in keys if _is_dose(index["grid"][key])), None)
     figures = [
-        _by_condition(done, measure, keys, dose, full_turn=index.get("angles", {}).get(measure))
-        for measure in measures_of(done, index["grid"])
+        _by_condition(completed, measure, keys, dose, full_turn=index.get("angles", {}).get(measure))
+        for measure in measures_of(completed, index["grid"])
         if measure != "ignited"
     ]
-    tables = (
-        [_table("Paired differences from the baseline, with 95% intervals", Sweep(folder).differences.to_pylist())]
-        if index["baseline"]
-        else []
-    )
-    found = [f"{len(rows) - len(done)} of {len(rows)} jobs failed."] * (len(done) < len(rows))
+
+    tables = []
+    if index["baseline"]:
+        tables.append(_table("Paired differences from the baseline, with 95% intervals", sweep.differences.to_pylist()))
+    for job in jobs:
+        job.pop("results_digest", None)
+    tables.append(_table("Jobs", jobs))
+
+    found = []
+    if len(completed) < len(jobs):
+        found.append(f"{len(jobs) - len(completed)} of {len(jobs)} jobs failed.")
+    found += [note for note in sweep.notes if "SHA-256" not in note]
     return {
         "title": f"Sweep of {index['name']}",
-        "alerts": found + [note for note in Sweep(folder).notes if "SHA-256" not in note],
-        "figures": figures[2:] + figures[:2],  # the study's own measures first
-        "tables": [*tables, _table("Jobs", [{k: v for k, v in row.items() if k != "results_digest"} for row in rows])],
-        "blocks": {"Grid and experiment": json.dumps(index, indent=1)[:200_000]},
+        "alerts": found,
+        "figures": figures[_N_COMMON_MEASURES:] + figures[:_N_COMMON_MEASURES],  # the study's own measures first
+        "tables": tables,
+        "blocks": {"Grid and experiment": json.dumps(index, indent=1)[:MAX_BLOCK_CHARACTERS]},
     }
 
 
-def _by_condition(rows: list[dict], measure: str, keys: list[str], dose: str | None, full_turn: float | None) -> Figure:
-    """A dose-response curve for each condition where one key is numeric, and else the conditions side by side."""
-    groups: dict[str, list[dict]] = defaultdict(list)
-    for row in rows:
-        if row.get(measure) is not None:
-            groups[
-                ", ".join(f"{key}={'none' if row[key] is None else row[key]}" for key in keys if key != dose) or "all"
-            ].append(row)
-    traces: list[dict] = []
-    for name, members in list(groups.items())[:MAX_CONDITIONS]:
-        values = np.array([row[measure] for row in members], float)
+def _is_dose(values: list) -> bool:
+    """Whether an axis of the grid with these `values` can be the x axis of a curve."""
+    return len(values) > 2 and all(type(value) in (int, float) for value in values)
+
+
+def _by_condition(jobs: list[dict], measure: str, keys: list[str], dose: str | None, full_turn: float | None) -> Figure:
+    """A dose-response curve for each condition if one key is a `dose`, and else the conditions side by side."""
+    other_keys = [key for key in keys if key != dose]
+    conditions: dict[str, list[dict]] = defaultdict(list)
+    for job in jobs:
+        if job.get(measure) is not None:
+            conditions[_condition_name(job, other_keys)].append(job)
+
+    traces = []
+    for name, members in list(conditions.items())[:_MAX_CONDITIONS]:
+        values = np.array([job[measure] for job in members], float)
         if dose:
-            doses, places = np.unique([row[dose] for row in members], return_inverse=True)
-            mean, spread = np.array([_mean_and_sd(values[places == k], full_turn) for k in range(len(doses))]).T
-            traces.append(
-                {"name": text(name), "x": packed(doses), "y": packed(mean), "error_y": {"array": packed(spread)}}
-            )
+            traces.append(_curve(name, [job[dose] for job in members], values, full_turn))
         else:
-            traces.append(
-                {
-                    "type": "box",
-                    "name": text(name),
-                    "y": packed(gathered(values, full_turn) if full_turn else values),
-                    "boxpoints": "all" if len(rows) < 2000 else False,
-                    "pointpos": 0,
-                }
-            )
+            traces.append(_box(name, values, full_turn, shows_points=len(jobs) < _MAX_JOBS_WITH_POINTS))
+
     note = "The mean and the sample's standard deviation over seeds." if dose else "One point for each seed."
-    note += f" The first {MAX_CONDITIONS} of {len(groups):,} conditions." * (len(groups) > MAX_CONDITIONS)
-    return figure(
-        measure,
-        traces,
-        dose or "",
-        measure,
-        note=note,
-        showlegend=bool(dose) and len(groups) > 1,
-        xaxis={"automargin": True},
-    )
+    if len(conditions) > _MAX_CONDITIONS:
+        note += f" The first {_MAX_CONDITIONS} of {len(conditions):,} conditions."
+    has_legend = bool(dose) and len(conditions) > 1
+    return figure(measure, traces, dose or "", measure, note=note, showlegend=has_legend, xaxis={"automargin": True})
+
+
+def _condition_name(job: dict, keys: list[str]) -> str:
+    settings = []
+    for key in keys:
+        value = "none" if job[key] is None else job[key]
+        settings.append(f"{key}={value}")
+    return ", ".join(settings) or "all"
+
+
+def _curve(name: str, dose_of_job: list[float], values: np.ndarray, full_turn: float | None) -> dict[str, Any]:
+    doses, places = np.unique(dose_of_job, return_inverse=True)
+    means, sds = np.array([_mean_and_sd(values[places == place], full_turn) for place in range(len(doses))]).T
+    return {"name": text(name), "x": packed(doses), "y": packed(means), "error_y": {"array": packed(sds)}}
+
+
+def _box(name: str, values: np.ndarray, full_turn: float | None, *, shows_points: bool) -> dict[str, Any]:
+    if full_turn:
+        values = gathered(values, full_turn)
+    points = "all" if shows_points else False
+    return {"type": "box", "name": text(name), "y": packed(values), "boxpoints": points, "pointpos": 0}
 
 
 def _mean_and_sd(values: np.ndarray, full_turn: float | None) -> tuple[float, float]:
-    """A single value has no standard deviation."""
-    values = gathered(values, full_turn) if full_turn else values
-    return values.mean(), values.std(ddof=1) if len(values) > 1 else np.nan
+    if full_turn:
+        values = gathered(values, full_turn)
+    sd = values.std(ddof=1) if len(values) > 1 else np.nan
+    return values.mean(), sd
 
 
 def _table(title: str, rows: list[dict]) -> dict[str, Any]:
     header = list(dict.fromkeys(name for row in rows for name in row))
-    title += f" (the first {MAX_TABLE_ROWS} of {len(rows):,})" * (len(rows) > MAX_TABLE_ROWS)
-    return {
-        "title": title,
-        "header": header,
-        "rows": [[row.get(name) for name in header] for row in rows[:MAX_TABLE_ROWS]],
-    }
+    if len(rows) > _MAX_TABLE_ROWS:
+        title += f" (the first {_MAX_TABLE_ROWS} of {len(rows):,})"
+    values = [[row.get(name) for name in header] for row in rows[:_MAX_TABLE_ROWS]]
+    return {"title": title, "header": header, "rows": values}

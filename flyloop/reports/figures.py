@@ -8,53 +8,83 @@ from typing import Any
 import numpy as np
 
 MAX_POINTS = 1500
+_MAX_LINES = 24
 Figure = dict[str, Any]
 
 
+def divided_up(total: int, size: int) -> int:
+    """The quotient of `total` and `size`, rounded up."""
+    return (total + size - 1) // size
+
+
 def text(value: object) -> str:
-    """Plotly reads tags in its labels, and users' names must stay text."""
+    """`value` as a label. Plotly reads tags in its labels, and users' names must stay text."""
     return html.escape(str(value), quote=False)
 
 
 def packed(values: np.ndarray, dtype: str = "f4") -> dict[str, str]:
+    """`values` in Plotly's binary form, as numbers of the NumPy type `dtype`."""
     with np.errstate(over="ignore"):  # a run that diverged has values that no plot can show
         array = np.ascontiguousarray(values, f"<{dtype}")
     return {"dtype": dtype, "bdata": base64.b64encode(array.data).decode(), "shape": ",".join(map(str, array.shape))}
 
 
 def figure(
-    title: str, traces: list[dict], x: str, y: str, *, timed: bool = False, note: str = "", **layout: Any
+    title: str, traces: list[dict], x_label: str, y_label: str, *, timed: bool = False, note: str = "", **layout: Any
 ) -> Figure:
-    """`timed` figures have seconds along x, and get the slider's cursor."""
+    """A figure as the page's script takes it.
+
+    Args:
+        title: Its heading.
+        traces: Plotly's traces.
+        x_label: The title of the horizontal axis.
+        y_label: The title of the vertical axis.
+        timed: Whether x is the run's time in seconds. The figure then gets the slider's cursor.
+        note: Its caption.
+        layout: Further keys of Plotly's layout.
+    """
     axes = {
-        "xaxis": {"title": {"text": text(x)}} | layout.pop("xaxis", {}),
-        "yaxis": {"title": {"text": text(y)}} | layout.pop("yaxis", {}),
+        "xaxis": {"title": {"text": text(x_label)}} | layout.pop("xaxis", {}),
+        "yaxis": {"title": {"text": text(y_label)}} | layout.pop("yaxis", {}),
     }
     return {"title": title, "note": note, "timed": timed, "data": traces, "layout": axes | layout}
 
 
 def extremes(values: np.ndarray, most: int = MAX_POINTS) -> np.ndarray:
-    """At most that many rows: the lowest and the highest of each stretch, so that no peak is lost."""
+    """Up to `most` indices into `values`: the ends, and each stretch's lowest and highest, so that no peak is lost."""
     if len(values) <= most:
         return np.arange(len(values))
-    size = -(-len(values) // (most // 2 - 1))
-    stretches = np.pad(values, (0, -len(values) % size), "edge").reshape(-1, size)
-    picked = np.r_[stretches.argmin(1), stretches.argmax(1)] + np.tile(np.arange(len(stretches)) * size, 2)
-    return np.unique(np.r_[0, picked, len(values) - 1].clip(max=len(values) - 1))
+    last = len(values) - 1
+    size = divided_up(len(values), most // 2 - 1)
+    n_missing = -len(values) % size
+    stretches = np.pad(values, (0, n_missing), "edge").reshape(-1, size)
+    starts = np.arange(len(stretches)) * size
+    lowest = starts + stretches.argmin(axis=1)
+    highest = starts + stretches.argmax(axis=1)
+    return np.unique(np.r_[0, lowest, highest, last].clip(max=last))
 
 
 def lines(
     title: str,
     times_s: np.ndarray,
     series: Mapping[str, np.ndarray],
-    y: str,
+    y_label: str,
     *,
     steps: bool = False,
-    most: int = 24,
     n_rows: int = 0,
 ) -> Figure:
+    """A figure of lines over time.
+
+    Args:
+        title: Its heading.
+        times_s: The time of each row.
+        series: The values of each line, by name.
+        y_label: The title of the vertical axis.
+        steps: Whether each value holds until the next.
+        n_rows: How many rows were recorded, if they have been thinned already.
+    """
     traces = []
-    for name, values in list(series.items())[:most]:
+    for name, values in list(series.items())[:_MAX_LINES]:
         rows = extremes(values)
         traces.append(
             {
@@ -65,8 +95,9 @@ def lines(
                 "line": {"shape": "hv" if steps else "linear", "width": 1.5},
             }
         )
-    notes = [f"Thinned from {n_rows or len(times_s):,} rows to the extremes of each stretch."] * (
-        len(times_s) > MAX_POINTS
-    )
-    notes += [f"The first {most} of {len(series):,} columns."] * (len(series) > most)
-    return figure(title, traces, "time (s)", y, timed=True, note=" ".join(notes), showlegend=True)
+    notes = []
+    if len(times_s) > MAX_POINTS:
+        notes.append(f"Thinned from {n_rows or len(times_s):,} rows to the extremes of each stretch.")
+    if len(series) > _MAX_LINES:
+        notes.append(f"The first {_MAX_LINES} of {len(series):,} columns.")
+    return figure(title, traces, "time (s)", y_label, timed=True, note=" ".join(notes), showlegend=True)

@@ -8,17 +8,57 @@ import numpy as np
 from flyloop.runs.results import Run
 
 from .activity import Activity
-from .arena import arena, eye_frames, poses
-from .figures import extremes, lines
+from .arena import arena, eye_frames, is_position, poses
+from .figures import Figure, extremes, lines
+
+MAX_BLOCK_CHARACTERS = 200_000
 
 
 def run_page(run: Run) -> dict[str, Any]:
-    manifest, activity = run.manifest, Activity(run)
-    graph, study = manifest["graph"], manifest["experiment"]
+    """The content of the page of `run`, as the template takes it."""
+    manifest = run.manifest
+    study = manifest["experiment"]
+    activity = Activity(run)
+    page = {
+        "title": f"{study['name']} on {manifest['graph']['name']}",
+        "alerts": alerts(manifest),
+        "summary": manifest["summary"],
+        "figures": [activity.raster(), activity.rates_by_type()],
+        "tables": [activity.most_active_types(), _provenance_table(manifest)],
+        "lists": {title: manifest.get(title.lower()) for title in ("Wiring", "Engineered", "Notes")},
+        "blocks": {
+            "Schedule": manifest.get("schedule"),
+            "Experiment": json.dumps(study, indent=1, ensure_ascii=False)[:MAX_BLOCK_CHARACTERS],
+        },
+        "duration_s": manifest["tick"] * run.clock.tick_s,
+    }
+    if manifest["kind"] != "loop":
+        return page | {"figures": [activity.ranked_cells(), *page["figures"]], "duration_s": None}
+
+    signals = run.arrays("signals")
+    times_s = signals.pop("tick") * run.clock.tick_s
+    page["figures"].append(_commands_figure(run))
+    if {"x_mm", "y_mm", "heading_rad"} <= signals.keys():
+        page |= {"arena": arena([(run, "fly")]), "poses": poses(times_s, signals), "eyes": eye_frames(run)}
+        signals = {name: values for name, values in signals.items() if not is_position(name)}
+    for unit in dict.fromkeys(map(_unit, signals)):
+        group = {name: values for name, values in signals.items() if _unit(name) == unit}
+        title = f"Signals in {unit}" if unit else "Signals"
+        page["figures"].append(lines(title, times_s, group, unit))
+    return page
+
+
+def graph_name(graph: dict[str, Any]) -> str:
+    """The name of a manifest's `graph`, which says so if it is synthetic."""
+    return f"{graph['name']} (synthetic)" if graph["synthetic"] else graph["name"]
+
+
+def _provenance_table(manifest: dict[str, Any]) -> dict[str, Any]:
+    graph = manifest["graph"]
+    study = manifest["experiment"]
     facts = {
         "status": manifest["status"],
-        "connectome": f"{graph['name']}{' (synthetic)' * graph['synthetic']}: {graph['neurons']:,} neurons, "
-        f"{graph['edges']:,} edges",
+        "connectome": f"{graph_name(graph)}: {graph['neurons']:,} neurons, {graph['edges']:,} edges",
         "graph hash": graph["hash"],
         "model": manifest["semantics"],
         "backend": manifest["backend"],
@@ -26,52 +66,34 @@ def run_page(run: Run) -> dict[str, Any]:
         "results digest": manifest["results_digest"],
         **manifest["versions"],
     }
-    page = {
-        "title": f"{study['name']} on {graph['name']}",
-        "alerts": alerts(manifest),
-        "summary": manifest["summary"],
-        "figures": [activity.raster(), activity.rates_by_type()],
-        "tables": [activity.most_active_types(), {"title": "Provenance", "rows": list(facts.items())}],
-        "lists": {title: manifest.get(title.lower()) for title in ("Wiring", "Engineered", "Notes")},
-        "blocks": {
-            "Schedule": manifest.get("schedule"),
-            "Experiment": json.dumps(study, indent=1, ensure_ascii=False)[:200_000],
-        },
-        "duration_s": manifest["tick"] * run.clock.tick_s,
-    }
-    if manifest["kind"] != "loop":
-        return page | {"figures": [activity.ranked_cells(), *page["figures"]], "duration_s": None}
-    signals, (commands, n_changes) = run.arrays("signals"), _commands(run)
-    times_s = signals.pop("tick") * run.clock.tick_s
-    page["figures"].append(
-        lines("Commands", commands.pop("tick") * run.clock.tick_s, commands, "", steps=True, n_rows=n_changes)
-    )
-    if {"x_mm", "y_mm", "heading_rad"} <= signals.keys():
-        page |= {"arena": arena([(run, "fly")]), "poses": poses(times_s, signals), "eyes": eye_frames(run)}
-        signals = {name: values for name, values in signals.items() if not name.endswith(("x_mm", "y_mm"))}
-    for unit in dict.fromkeys(map(_unit, signals)):
-        group = {name: values for name, values in signals.items() if _unit(name) == unit}
-        page["figures"].append(lines(f"Signals in {unit}" if unit else "Signals", times_s, group, unit))
-    return page
+    return {"title": "Provenance", "rows": list(facts.items())}
 
 
-def _commands(run: Run) -> tuple[dict[str, np.ndarray], int]:
-    """Thinned as they are read, since there may be a row for every millisecond; and how many rows there were."""
-    pieces, n_rows = [], 0
+def _commands_figure(run: Run) -> Figure:
+    """The commands over time. They are thinned as they are read, since there may be a row for every millisecond."""
+    pieces = []
+    n_rows = 0
     for batch in run.batches("commands"):
         rows = np.unique(np.concatenate([extremes(values) for values in batch.values()]))
         pieces.append({name: values[rows] for name, values in batch.items()})
         n_rows += len(batch["tick"])
-    return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}, n_rows
+    commands = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+    times_s = commands.pop("tick") * run.clock.tick_s
+    return lines("Commands", times_s, commands, "", steps=True, n_rows=n_rows)
 
 
 def _unit(signal: str) -> str:
-    return next((unit for unit in ("mm", "rad") if signal.endswith(f"_{unit}")), "")
+    for unit in ("mm", "rad"):
+        if signal.endswith(f"_{unit}"):
+            return unit
+    return ""
 
 
 def alerts(manifest: dict[str, Any]) -> list[str]:
-    """What a user must not miss."""
-    found = [f"The run failed: {manifest['error']}"] if manifest.get("error") else []
+    """What a user must not miss about the run with this `manifest`."""
+    found = []
+    if manifest.get("error"):
+        found.append(f"The run failed: {manifest['error']}")
     if manifest["summary"].get("ignited"):
         after = manifest["afterglow"]
         trials = f" in {after['trials']} of {manifest['experiment']['trials']} trials" if "trials" in after else ""
@@ -79,4 +101,6 @@ def alerts(manifest: dict[str, Any]) -> list[str]:
             f"Activity has ignited{trials}: from 150 to 200 ms after all input ended, {after['cells']:,} cells "
             f"still fired {after['spikes']:,} spikes. Rates then say little about the stimulus."
         )
-    return found + ([manifest["no_checkpoint"]] if "no_checkpoint" in manifest else [])
+    if "no_checkpoint" in manifest:
+        found.append(manifest["no_checkpoint"])
+    return found

@@ -2,7 +2,8 @@
 
 import inspect
 import time
-from contextlib import nullcontext
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -15,100 +16,139 @@ from flyloop.base.state import digest
 from flyloop.loop.interventions import Activate, Silence
 from flyloop.ports.abilities import HasEvidence, HasScene, Watchable
 from flyloop.studies.experiment import Experiment
+from flyloop.studies.measures import Measure
 
-from .folder import CHECKPOINT, Folder, provenance
+from .folder import CHECKPOINT, Folder
 from .ignition import OneTrial, afterglow
 from .job import Options
 from .parts import Parts
+from .provenance import provenance
 from .recorder import Recorder
 from .summary import summarise
 from .tables import write_parquet
 
 CHECKPOINT_EVERY_S = 60.0  # of wall time, unless the experiment states a period
 
+_PROGRESS_EVERY_S = 0.1
+
 
 class ClosedLoopJob:
+    """Runs `experiment` into `folder`, from the checkpoint if there is one, under these `options`. It is a `Job`."""
+
     def __init__(self, experiment: Experiment, folder: Folder, options: Options):
-        self._experiment, self._folder, self._options = experiment, folder, options
+        self._experiment = experiment
+        self._folder = folder
+        self._options = options
         self._loop = loop = experiment.build()
-        self._recorder, self._parts, self._n_parts = Recorder(loop), Parts(folder.path), 0
+        self._recorder = Recorder(loop)
+        self._parts = Parts(folder.path)
+        self._n_parts = 0
+
+        # The loop's own identity leaves out what is recorded, but a resumed run must record the same.
         self._recording = {"recording": settings_of({"record": experiment.record, "measures": experiment.measures})}
         if traces := experiment.record.traces:
             self._recording["traced cells"] = digest({"cells": loop.graph.select(traces.cells)})
         self.identity = loop.identity | self._recording
+
         experiment.check_measures(loop.graph)
         if experiment.checkpoint_every:
             with blame("checkpoint_every"):
-                loop.get_state()
+                loop.get_state()  # which refuses a part that cannot be saved
         if options.watch and not isinstance(loop.body, Watchable):
             raise InputError("only a MuJoCo body can be watched.")
         if (folder.path / CHECKPOINT).exists():
-            self._n_parts = int(loop.restore(folder.path / CHECKPOINT)["parts"])
-            if self._parts.numbers()[: self._n_parts] != list(range(self._n_parts)):
-                raise InputError(f"{self._parts.path} has lost files. Delete {CHECKPOINT} to start again from tick 0.")
+            self._restore()
+
+    def _restore(self) -> None:
+        extra = self._loop.restore(self._folder.path / CHECKPOINT)
+        self._n_parts = int(extra["parts"])
+        if self._parts.numbers()[: self._n_parts] != list(range(self._n_parts)):
+            raise InputError(f"{self._parts.path} has lost files. Delete {CHECKPOINT} to start again from tick 0.")
 
     def check_identity(self, saved: dict[str, Any]) -> None:
+        """Refuse to go on with a run that `saved` another identity."""
         self._loop.check_identity(saved, besides=self._recording)
 
     def describe(self) -> dict[str, Any]:
-        experiment, loop = self._experiment, self._loop
-        parts = {"body": experiment.body}
-        parts |= {
-            f"{kind[:-1]} {name}": spec
-            for kind in ("encoders", "decoders")
-            for name, spec in getattr(experiment, kind).items()
-        }
-        links = [
-            link for decoder in loop.decoders.values() if isinstance(decoder, HasEvidence) for link in decoder.evidence
-        ]
-        n_inputs, n_outputs = (len(self._roles()[role]) for role in ("driven", "readout"))
-        wiring = [
-            f"What lies between the {n_inputs:,} driven cells and the {n_outputs:,} that are read: {loop.graph.name}."
-        ]
-        is_wiring = not loop.graph.synthetic and experiment.control not in ("bypass", "shuffled")
-        engineered = [
-            f"{name}: {(inspect.getdoc(spec) or type(spec).__name__).splitlines()[0]}" for name, spec in parts.items()
-        ]
-        return provenance(experiment, loop.graph, wiring=loop.wiring, notes=loop.notes) | {
+        """The manifest's account of what is run."""
+        loop = self._loop
+        wiring, engineered = self._wiring_and_engineered()
+        return provenance(self._experiment, loop.graph, wiring=loop.wiring, notes=loop.notes) | {
             "tick": loop.tick,
             "schedule": str(loop.schedule),
-            "wiring": wiring * is_wiring + [text for kind, text in links if kind == "measured"],
-            "engineered": engineered
-            + ["The network itself."] * (not is_wiring)
-            + [text for kind, text in links if kind != "measured"],
+            "wiring": wiring,
+            "engineered": engineered,
             "scene": loop.body.scene() if isinstance(loop.body, HasScene) else None,
         }
 
+    def _wiring_and_engineered(self) -> tuple[list[str], list[str]]:
+        """Sentences on what in the loop is measured wiring, and on what was designed by hand."""
+        experiment = self._experiment
+        graph = self._loop.graph
+        wiring = []
+        engineered = [f"body: {_headline(experiment.body)}"]
+        engineered += [f"encoder {name}: {_headline(spec)}" for name, spec in experiment.encoders.items()]
+        engineered += [f"decoder {name}: {_headline(spec)}" for name, spec in experiment.decoders.items()]
+
+        if graph.synthetic or experiment.control in ("bypass", "shuffled"):
+            engineered.append("The network itself.")
+        else:
+            roles = self._roles()
+            n_driven = len(roles["driven"])
+            n_read = len(roles["readout"])
+            wiring.append(
+                f"What lies between the {n_driven:,} driven cells and the {n_read:,} that are read: {graph.name}."
+            )
+
+        for decoder in self._loop.decoders.values():
+            if isinstance(decoder, HasEvidence):
+                wiring += [link for basis, link in decoder.evidence if basis == "measured"]
+                engineered += [link for basis, link in decoder.evidence if basis != "measured"]
+        return wiring, engineered
+
     def simulate(self) -> bool:
-        loop, recorder, options = self._loop, self._recorder, self._options
-        end, every = int(self._experiment.duration), self._experiment.checkpoint_every
-        self._parts.drop_from(self._n_parts)
+        """Run and record up to the end, or until a stop is asked for. Return whether the end was reached."""
+        loop = self._loop
+        recorder = self._recorder
+        options = self._options
+        end = int(self._experiment.duration)
+        checkpoint_period = self._experiment.checkpoint_every
+        self._parts.drop_from(self._n_parts)  # those that were written after the checkpoint
         recorder.start()
-        started = saved = shown = time.perf_counter()
         first_tick = loop.tick
+        started_s = saved_s = reported_s = time.perf_counter()
         options.progress(loop.tick, end)
-        with loop.body.viewer() if options.watch else nullcontext() as show:  # type: ignore[attr-defined]
+        with self._viewer() as show:
             while loop.tick < end and not options.stop_asked:
-                save_at = next_multiple(loop.tick + 1, every) if every else end
+                save_at = next_multiple(loop.tick + 1, checkpoint_period) if checkpoint_period else end
                 recorder.advance(min(save_at, end))
-                now = time.perf_counter()
-                if loop.tick < end and (loop.tick == save_at or (not every and now - saved > CHECKPOINT_EVERY_S)):
+                now_s = time.perf_counter()
+                is_overdue = not checkpoint_period and now_s - saved_s > CHECKPOINT_EVERY_S
+                if loop.tick < end and (loop.tick == save_at or is_overdue):
                     self._checkpoint()
-                    saved = now
+                    saved_s = now_s
                 elif recorder.is_full:
                     self._write_part()
-                if now - shown > 0.1:
+                if now_s - reported_s > _PROGRESS_EVERY_S:
                     options.progress(loop.tick, end)
-                    shown = now
+                    reported_s = now_s
                 if show:
                     show()
-        self._speed = (loop.tick - first_tick) * loop.clock.tick_s / (time.perf_counter() - started)
+        simulated_s = (loop.tick - first_tick) * loop.clock.tick_s
+        self._times_real_time = simulated_s / (time.perf_counter() - started_s)
         options.progress(loop.tick, end)
         if 0 < loop.tick < end:
             self._checkpoint()
         return loop.tick >= end
 
+    def _viewer(self) -> AbstractContextManager[Callable[[], None] | None]:
+        body = self._loop.body
+        if self._options.watch and isinstance(body, Watchable):
+            return body.viewer()
+        return nullcontext()
+
     def close(self) -> None:
+        """Free the loop's backend."""
         self._loop.close()
 
     def _write_part(self) -> None:
@@ -116,7 +156,7 @@ class ClosedLoopJob:
         self._n_parts += 1
 
     def _checkpoint(self) -> None:
-        """The parts come first, and the checkpoint counts them, so a kill in between doubles no row."""
+        # The parts come first, and the checkpoint counts them, so a kill in between doubles no row.
         self._folder.update("checkpointing")
         self._write_part()
         try:
@@ -126,15 +166,19 @@ class ClosedLoopJob:
             self._folder.update("running", no_checkpoint=f"{error} A resume starts again from tick 0.")
 
     def _roles(self) -> dict[str, np.ndarray]:
-        loop, interventions = self._loop, self._experiment.interventions
+        """The indices of the cells that are driven, read by a decoder, and silenced, by their column in the rates."""
+        loop = self._loop
+        interventions = self._experiment.interventions
         silenced = all_of(loop.graph.select(each.cells) for each in interventions if isinstance(each, Silence))
         readout = all_of(decoder.sources for decoder in loop.decoders.values())
         activated = [loop.graph.select(each.cells) for each in interventions if isinstance(each, Activate)]
         return {"driven": all_of([loop.assembly.targets, *activated]), "readout": readout, "silenced": silenced}
 
     def finish(self, status: str) -> dict[str, Any]:
+        """Write the result files of a run that ends with this `status`, and return fields for the manifest."""
+        loop = self._loop
         self._write_part()
-        loop, results_digest = self._loop, self._parts.merge(self._recorder.streams)
+        results_digest = self._parts.merge(self._recorder.streams)
         measures = self._experiment.measures
         full_turns = {name: signal.full_turn(name) for name, signal in loop.body.signals.items()}
         summary, rates = summarise(
@@ -147,21 +191,31 @@ class ClosedLoopJob:
             is_transmitted=loop.timeline.is_transmitted,
             full_turns=full_turns,
         )
-        # Sweeps need to know which measures are themselves angles, to average and subtract them.
-        angles = {
-            name: full_turn * abs(measure.scale)
-            for name, measure in measures.items()
-            if measure.statistic in ("mean", "final")
-            and measure.scale
-            and (full_turn := full_turns.get(measure.signal or ""))
-        }
         write_parquet(self._folder.path / "rates.parquet", rates)
-        fields = {"tick": loop.tick, "results_digest": results_digest, "summary": summary, "angles": angles}
+        fields = {
+            "tick": loop.tick,
+            "results_digest": results_digest,
+            "summary": summary,
+            "angles": _angles(measures, full_turns),
+        }
         if status == "completed":
             self._recorder.stop()
-            fields |= {
-                "afterglow": (after := afterglow(OneTrial(loop.brain), loop.clock)[0]),
-                "times_real_time": self._speed,
-            }
+            (after,) = afterglow(OneTrial(loop.brain), loop.clock)
             summary["ignited"] = after["ignited"]
+            fields |= {"afterglow": after, "times_real_time": self._times_real_time}
         return fields
+
+
+def _headline(spec: object) -> str:
+    """The first line of a part's docstring."""
+    return (inspect.getdoc(spec) or type(spec).__name__).splitlines()[0]
+
+
+def _angles(measures: Mapping[str, Measure], full_turns: Mapping[str, float | None]) -> dict[str, float]:
+    """The full turn of each measure that is itself an angle. Sweeps need it to average and subtract them."""
+    angles = {}
+    for name, measure in measures.items():
+        full_turn = full_turns.get(measure.signal) if measure.signal else None
+        if full_turn and measure.scale and measure.statistic in ("mean", "final"):
+            angles[name] = full_turn * abs(measure.scale)
+    return angles

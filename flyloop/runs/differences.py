@@ -1,6 +1,5 @@
 """Each condition of a sweep against its baseline."""
 
-import itertools
 import json
 import math
 from collections import defaultdict
@@ -11,8 +10,11 @@ import numpy as np
 
 from flyloop.studies.measures import gathered, wrapped
 
+Row = Mapping[str, Any]  # one job of a sweep's results
 
-def measures_of(rows: Sequence[Mapping[str, Any]], keys: Iterable[str]) -> list[str]:
+
+def measures_of(rows: Sequence[Row], keys: Iterable[str]) -> list[str]:
+    """The names of the measures among the columns of a sweep's `rows`, whose grid has these `keys`."""
     others = {*keys, "status", "results_digest", "error", "job"}
     return list(dict.fromkeys(name for row in rows for name in row if name not in others))
 
@@ -28,26 +30,53 @@ def paired_differences(
         baseline: The values of some keys.
         angles: The full turn of each measure that is an angle, whose differences go the short way round.
     """
-    from scipy.special import stdtrit
+    measures = measures_of(rows, keys)
+    table = []
+    for condition, pairs in _pairs_by_condition(rows, keys, baseline).items():
+        for measure in measures:
+            differences = _differences(pairs, measure, angles.get(measure))
+            table.append(json.loads(condition) | {"measure": measure} | _estimate(differences))
+    return table
 
-    def place(row: Mapping[str, Any], among: Iterable[str]) -> str:
+
+def _pairs_by_condition(rows: list[dict], keys: list[str], baseline: Row) -> dict[str, list[tuple[Row, Row]]]:
+    """Each job that is not at the baseline with its partner that is. A condition is the JSON of all keys but seed."""
+
+    def point_of(row: Row, among: list[str]) -> str:
         return json.dumps({key: row[key] for key in among})
 
-    by_point, pairs = {place(row, keys): row for row in rows}, defaultdict(list)
+    keys_but_seed = [key for key in keys if key != "seed"]
+    by_point = {point_of(row, keys): row for row in rows}
+    pairs: dict[str, list[tuple[Row, Row]]] = defaultdict(list)
     for row in rows:
-        if (partner := by_point[place(row | dict(baseline), keys)]) is not row:
-            pairs[place(row, (key for key in keys if key != "seed"))].append((row, partner))
-    table = []
-    for (condition, both), measure in itertools.product(pairs.items(), measures_of(rows, keys)):
-        values = np.array([(row.get(measure), partner.get(measure)) for row, partner in both], float)
-        values = values[~np.isnan(values).any(axis=1)]
-        n, change = len(values), values[:, 0] - values[:, 1]
-        if n and measure in angles:
-            change = gathered(wrapped(change, angles[measure]), angles[measure])
-        mean = float(change.mean()) if n else None
-        interval = dict.fromkeys(("ci_low", "ci_high"))
-        if n > 1:
-            reach = float(stdtrit(n - 1, 0.975) * change.std(ddof=1) / math.sqrt(n))
-            interval = {"ci_low": float(change.mean()) - reach, "ci_high": float(change.mean()) + reach}
-        table.append(json.loads(condition) | {"measure": measure, "pairs": n, "difference": mean} | interval)
-    return table
+        partner = by_point[point_of({**row, **baseline}, keys)]
+        if partner is not row:
+            pairs[point_of(row, keys_but_seed)].append((row, partner))
+    return pairs
+
+
+def _differences(pairs: list[tuple[Row, Row]], measure: str, full_turn: float | None) -> np.ndarray:
+    """The difference within each pair in which both jobs have a value."""
+    values = np.array([(row.get(measure), partner.get(measure)) for row, partner in pairs], float)
+    is_complete = ~np.isnan(values).any(axis=1)
+    own, at_baseline = values[is_complete].T
+    differences = own - at_baseline
+    if len(differences) and full_turn is not None:
+        return gathered(wrapped(differences, full_turn), full_turn)
+    return differences
+
+
+def _estimate(differences: np.ndarray) -> dict[str, Any]:
+    from scipy.special import stdtrit
+
+    n_pairs = len(differences)
+    estimate: dict[str, Any] = {"pairs": n_pairs, "difference": None, "ci_low": None, "ci_high": None}
+    if n_pairs == 0:
+        return estimate
+    mean = float(differences.mean())
+    estimate["difference"] = mean
+    if n_pairs > 1:
+        t_quantile = stdtrit(n_pairs - 1, 0.975)
+        half_width = float(t_quantile * differences.std(ddof=1) / math.sqrt(n_pairs))
+        estimate |= {"ci_low": mean - half_width, "ci_high": mean + half_width}
+    return estimate

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from types import FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 from flyloop.base import upward
 from flyloop.base.conversion import structure
@@ -19,7 +19,7 @@ from flyloop.studies.migrations import relocated
 from flyloop.studies.study import Study
 
 from .closed_loop import ClosedLoopJob
-from .folder import Folder, default_path, held, new_folder, read_manifest
+from .folder import Folder, Status, default_path, held, new_folder, read_manifest
 from .job import Job, Options
 from .parts import Parts
 from .results import Run
@@ -30,10 +30,13 @@ class Suspended(KeyboardInterrupt):
     """SIGINT or SIGTERM stopped the run, which can be resumed. Like any Ctrl-C, it passes `except Exception`."""
 
 
-_KINDS: dict[str, tuple[type[Study], Callable[[Any, Folder, Options], Job]]] = {
-    "loop": (Experiment, ClosedLoopJob),
-    "activation": (Activation, TrialsJob),
-}
+class _Kind(NamedTuple):
+    study_class: type[Study]
+    job_class: Callable[[Any, Folder, Options], Job]
+
+
+# By their names in the manifest.
+_KINDS = {"loop": _Kind(Experiment, ClosedLoopJob), "activation": _Kind(Activation, TrialsJob)}
 
 
 def run(study: Study, out: str | Path | None = None, **options: Any) -> Run:
@@ -45,8 +48,9 @@ def run(study: Study, out: str | Path | None = None, **options: Any) -> Run:
         options: `report=False` skips the report. `workers` limits how many trials run at a time. `progress` is
             called now and then with what is done and the total. `watch=True` shows a MuJoCo body in a window.
     """
-    kind = next(name for name, (cls, _) in _KINDS.items() if isinstance(study, cls))
-    with new_folder(Path(out) if out else default_path(study.name), study, kind) as folder:
+    kind = next(name for name, each in _KINDS.items() if isinstance(study, each.study_class))
+    path = Path(out) if out else default_path(study.name)
+    with new_folder(path, study, kind) as folder:
         folder.update("validating")
         return _carry_out(study, folder, Options(**options))
 
@@ -54,7 +58,10 @@ def run(study: Study, out: str | Path | None = None, **options: Any) -> Run:
 def resume(folder: str | Path, *, study: Study | None = None, **options: Any) -> Run:
     """Go on with a run from its last checkpoint, or from its start. A completed run is left as it is.
 
-    Pass `study` if the manifest cannot describe it, as with a plugin that was defined in a notebook.
+    Args:
+        folder: The run's folder.
+        study: What was run. Give it if the manifest cannot describe it, as with a plugin from a notebook.
+        options: Those of `run`.
     """
     path = Path(folder)
     if (path / "sweep.json").exists():
@@ -73,16 +80,18 @@ def resume(folder: str | Path, *, study: Study | None = None, **options: Any) ->
 
 
 def study_of(manifest: dict[str, Any]) -> Any:
-    return structure(relocated(manifest["experiment"]), _KINDS[manifest["kind"]][0])
+    """The experiment or activation study that a run's `manifest` describes."""
+    return structure(relocated(manifest["experiment"]), _KINDS[manifest["kind"]].study_class)
 
 
 def _carry_out(study: Study, folder: Folder, options: Options) -> Run:
-    _, job_class = _KINDS[folder.manifest["kind"]]
+    job_class = _KINDS[folder.manifest["kind"]].job_class
     with plugins_running(code_roots(study)), closing(job_class(study, folder, options)) as job:
         return _see_through(job, study, folder, options)
 
 
 def _see_through(job: Job, study: Study, folder: Folder, options: Options) -> Run:
+    """Take the run from `running` to its last status: completed, suspended, failed or cancelled."""
     options.before_start()
     if "identity" in folder.manifest:
         with blame(f"cannot resume {folder.path}"):
@@ -103,8 +112,8 @@ def _see_through(job: Job, study: Study, folder: Folder, options: Options) -> Ru
     return Run(folder.path)
 
 
-def _publish(job: Job, folder: Folder, status: Any, options: Options, **fields: Any) -> None:
-    folder.update(status, **job.finish(status), **fields)
+def _publish(job: Job, folder: Folder, status: Status, options: Options) -> None:
+    folder.update(status, **job.finish(status))
     _write_report(folder.path, options)
 
 
@@ -113,10 +122,15 @@ def _write_report(path: Path, options: Options) -> None:
         upward.write_report(path)
 
 
+def message_of(error: BaseException) -> str:
+    """How `error` is recorded. Any but flyloop's own makes sense only with its class."""
+    return str(error) if isinstance(error, FlyloopError) else repr(error)
+
+
 def _record_failure(job: Job, folder: Folder, error: BaseException, options: Options) -> None:
-    if folder.manifest["status"] == "completed":
+    if folder.manifest["status"] == "completed":  # only the report failed
         return
-    message = str(error) if isinstance(error, FlyloopError) else repr(error)
+    message = message_of(error)
     with suppress(OSError):  # the disk may be full, and the first error is the one to show
         folder.update("failed" if isinstance(error, Exception) else "cancelled", error=message)
         if isinstance(error, FloatingPointError):  # it would only happen again, so this is all there will be
@@ -139,8 +153,9 @@ def _stopping_on_signals(options: Options) -> Iterator[None]:
         options.stop_asked = True
         received.append(number)
 
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    earlier = {number: signal.signal(number, ask_to_stop) for number in numbers}
+    earlier = {}
+    if threading.current_thread() is threading.main_thread():  # no other may set a handler
+        earlier = {number: signal.signal(number, ask_to_stop) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         yield
     finally:

@@ -1,12 +1,9 @@
 """A run's folder: its manifest, and the lock that keeps two processes out of it."""
 
 import datetime
-import functools
 import json
-import platform
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from importlib import metadata
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,15 +11,17 @@ from filelock import FileLock, Timeout
 
 from flyloop.base.errors import InputError, MissingFileError, OutputExistsError, StorageError
 from flyloop.base.state import is_draft, replacing
-from flyloop.connectomes.graph import Connectome
 from flyloop.studies.study import Study
 
 SCHEMA = "flyloop.run/v1"
-MANIFEST, CHECKPOINT, LOCK = "manifest.json", "checkpoint.npz", ".lock"
+MANIFEST = "manifest.json"
+CHECKPOINT = "checkpoint.npz"
+LOCK = ".lock"
 Status = Literal["queued", "validating", "running", "checkpointing", "completed", "failed", "cancelled", "suspended"]
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
+    """The manifest of the run in `folder`."""
     try:
         manifest = json.loads((folder / MANIFEST).read_text("utf-8"))
     except (FileNotFoundError, NotADirectoryError):
@@ -35,12 +34,14 @@ def read_manifest(folder: Path) -> dict[str, Any]:
 
 
 class Folder:
-    """A folder that this process holds."""
+    """The folder at `path` of a run that this process has locked, with the `manifest` as it was last written."""
 
     def __init__(self, path: Path, manifest: dict[str, Any]):
-        self.path, self.manifest = path, manifest
+        self.path = path
+        self.manifest = manifest
 
     def update(self, status: Status, **fields: Any) -> None:
+        """Write the manifest anew, with this `status` and these further `fields`."""
         self.manifest |= {"status": status, **fields}
         with replacing(self.path / MANIFEST) as draft:
             draft.write_text(json.dumps(self.manifest, indent=1, ensure_ascii=False) + "\n", "utf-8")
@@ -48,7 +49,10 @@ class Folder:
 
 @contextmanager
 def held(path: Path) -> Iterator[None]:
-    """The system frees the lock when its process dies, however it dies."""
+    """Lock the folder at `path`, and clear away half-written files.
+
+    The system frees the lock when its process dies, however it dies.
+    """
     lock = FileLock(path / LOCK, blocking=False)
     try:
         lock.acquire()
@@ -65,28 +69,47 @@ def held(path: Path) -> Iterator[None]:
 
 
 def require_empty(path: Path) -> None:
-    if path.exists() and (not path.is_dir() or any(not _is_ours(entry) for entry in path.iterdir())):
-        advice = f" `flyloop resume {path}` goes on with it." if (path / MANIFEST).exists() else ""
-        if (path / "rates.parquet").exists() and not (path / "parts").exists():
-            advice = " flyloop.Run reads the run that is in it."
-        raise OutputExistsError(
-            f"{path} exists and is no empty folder, so it is never overwritten. Choose another folder.{advice}"
-        )
+    """Refuse a `path` at which there is anything to lose, and say what can be done with a run that is there."""
+    if not path.exists():
+        return
+    if path.is_dir() and all(_is_lock_or_draft(entry) for entry in path.iterdir()):
+        return
+    advice = ""
+    if (path / "rates.parquet").exists() and not (path / "parts").exists():
+        advice = " flyloop.Run reads the run that is in it."
+    elif (path / MANIFEST).exists():
+        advice = f" `flyloop resume {path}` goes on with it."
+    raise OutputExistsError(
+        f"{path} exists and is no empty folder, so it is never overwritten. Choose another folder.{advice}"
+    )
 
 
-def _is_ours(entry: Path) -> bool:
+def _is_lock_or_draft(entry: Path) -> bool:
     return entry.name == LOCK or is_draft(entry)
 
 
 @contextmanager
 def new_folder(path: Path, study: Study, kind: str) -> Iterator[Folder]:
-    """A run that turns out to be wrong before it starts leaves nothing behind."""
+    """Make and lock a run's folder. A run that turns out to be wrong before it starts leaves nothing behind.
+
+    Args:
+        path: A new or empty folder.
+        study: What is to be run.
+        kind: `loop` or `activation`.
+    """
     require_empty(path)
     existed = path.exists()
-    manifest = {"schema": SCHEMA, "status": "queued", "kind": kind, "seed": study.seed, "experiment": study.to_dict()}
-    folder = Folder(path, manifest | {"created": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")})
+    manifest = {
+        "schema": SCHEMA,
+        "status": "queued",
+        "kind": kind,
+        "seed": study.seed,
+        "experiment": study.to_dict(),
+        "created": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+    }
+    folder = Folder(path, manifest)
     with held(path):
-        require_empty(path)
+        require_empty(path)  # again, since another process may have been quicker
         try:
             folder.update("queued")
             yield folder
@@ -100,38 +123,11 @@ def new_folder(path: Path, study: Study, kind: str) -> Iterator[Folder]:
 
 
 def default_path(name: str) -> Path:
-    """A new folder under runs/."""
+    """A free path under runs/, made of a study's `name` and the time."""
     stem = f"{Path(name).name}-{datetime.datetime.now():%Y%m%d-%H%M%S}"
-    return next(path for k in range(10**6) if not (path := Path("runs") / (f"{stem}-{k + 1}" if k else stem)).exists())
-
-
-def provenance(
-    study: Study, graph: Connectome, *, wiring: Connectome | None = None, notes: Sequence[str] = ()
-) -> dict[str, Any]:
-    """The manifest's account of what was run.
-
-    Args:
-        study: The experiment or activation study.
-        graph: Its graph.
-        wiring: The graph that the brain ran on, if a control has changed it.
-        notes: Further things to tell the user.
-    """
-    wiring = wiring or graph
-    facts = {"name": graph.name, "hash": wiring.digest, "synthetic": graph.synthetic, "w_syn_mv": graph.w_syn_mv}
-    facts |= {"neurons": graph.n_neurons, "edges": graph.n_edges, "synapses": graph.n_synapses}
-    if wiring is not graph:
-        facts["intact_hash"] = graph.digest
-    return {
-        "graph": facts,
-        "semantics": study.model.semantics,
-        "backend": study.backend.name,
-        "tick_s": study.tick.tick_s,
-        "versions": versions(),
-        "notes": [*study.notes(wiring), *notes],
-    }
-
-
-@functools.cache
-def versions() -> dict[str, str]:
-    packages = {name: metadata.version(name) for name in ("flyloop", "numpy", "numba", "mujoco")}
-    return packages | {"python": platform.python_version(), "platform": f"{platform.system()} {platform.machine()}"}
+    path = Path("runs") / stem
+    number = 1
+    while path.exists():
+        number += 1
+        path = Path("runs") / f"{stem}-{number}"
+    return path

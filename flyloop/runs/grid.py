@@ -17,9 +17,17 @@ Point = dict[str, Any]
 
 
 def axes_of(study: Study, grid: Mapping[str, Iterable[Any]], silence_each: "SelectionLike | None") -> dict[str, list]:
-    """The values of each key of `grid` as plain data, with one more axis for the cells in `silence_each`."""
-    if wrong := [key for key, values in grid.items() if isinstance(values, str) or not isinstance(values, Iterable)]:
-        raise InputError(f"{wrong[0]}: needs a list of values.")
+    """The values along each axis, as plain data.
+
+    Args:
+        study: What the sweep varies.
+        grid: Values for some of its keys.
+        silence_each: Cells that make one more axis, along which each is silenced alone.
+    """
+    for key, values in grid.items():
+        if isinstance(values, str) or not isinstance(values, Iterable):
+            raise InputError(f"{key}: needs a list of values.")
+    # An axis may be endless, so no more of it is read than shows that it is too long.
     axes = {key: list(itertools.islice(values, MAX_JOBS + 1)) for key, values in grid.items()}
     if silence_each is not None:
         if SILENCED in axes:
@@ -33,27 +41,38 @@ def axes_of(study: Study, grid: Mapping[str, Iterable[Any]], silence_each: "Sele
         raise InputError(f"the grid has {extent}. It must have from 1 to {MAX_JOBS:,}.")
     if taken := axes.keys() & study.measures.keys():
         raise InputError(f"measures: {min(taken)} is also a key of the grid, and each needs a column. Rename it.")
-    axes = json.loads(json.dumps(as_stated(axes), default=lambda number: number.item()))
+    axes = json.loads(json.dumps(as_stated(axes), default=lambda numpy_number: numpy_number.item()))
     for key, values in axes.items():
-        if len(set(map(json.dumps, values))) < len(values):
+        distinct = {json.dumps(value) for value in values}
+        if len(distinct) < len(values):
             raise InputError(f"{key}: a value is listed twice.")
     return axes
 
 
 def points_of(axes: Mapping[str, list]) -> list[Point]:
+    """Every combination of the values along the `axes`."""
     return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
 
 
+def condition_of(point: Point) -> str:
+    """A text that is the same for `point` and for those that differ from it only in their seed."""
+    return json.dumps({key: value for key, value in point.items() if key != "seed"}, sort_keys=True)
+
+
 def baseline_of(given: Mapping[str, Any], axes: dict[str, list]) -> Point:
-    """The `given` baseline, with each value as the grid spells it, which may be 0.0 for 0."""
+    """The `given` baseline, with each value as the `axes` spell it, which may be 0.0 for 0."""
     if not isinstance(given, Mapping):
         raise InputError('baseline: must map keys to values, as in {"control": None}.')
+    baseline = {}
     for key, value in given.items():
         if key not in axes or key == "seed":
             raise InputError(f"baseline: {unknown('key of the grid', key, axes.keys() - {'seed'})}")
-        if as_stated(value) not in axes[key]:
+        values = axes[key]
+        stated = as_stated(value)
+        if stated not in values:
             raise InputError(f"baseline: {key} never is {value!r} in the grid.")
-    return {key: axes[key][axes[key].index(as_stated(value))] for key, value in given.items()}
+        baseline[key] = values[values.index(stated)]
+    return baseline
 
 
 def study_at(point: Point, study: Study, silence: list[Selection]) -> Study:

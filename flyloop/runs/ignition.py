@@ -41,13 +41,16 @@ class OneTrial:
         self._brain = brain
 
     def schedule_inputs(self, events: Sequence[Events], until: int) -> None:
+        """Give the brain the one item of `events`, which is its input up to the tick `until`."""
         (own,) = events
         self._brain.schedule_inputs(own, until)
 
     def advance_to(self, tick: int) -> list[Events]:
+        """Run up to `tick`, and return the spikes as the one item of a list."""
         spikes = self._brain.advance_to(tick)
         self.tick = tick
         return [spikes]
 
     def silence(self, cells: ArrayLike) -> None:
+        """Set the `cells`, by index, whose spikes are not transmitted."""
         self._brain.silence(cells)

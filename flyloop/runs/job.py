@@ -10,25 +10,36 @@ from .folder import Folder
 
 @attrs.define(kw_only=True)
 class Options:
-    """How a run is carried out. None of this changes its results."""
+    """How a run is carried out. None of this changes its results.
+
+    Args:
+        report: Whether to write report.html.
+        workers: How many trials to run at a time. None means one for each core.
+        progress: Called now and then with the ticks or trials that are done, and their total.
+        watch: Whether to show the body in a window.
+        before_start: Called once everything is built and every file has been read.
+
+    Attributes:
+        stop_asked: Set by a signal. The job then stops as soon as it can be resumed.
+    """
 
     report: bool = True
     workers: int | None = None
     progress: Callable[[int, int], None] = lambda done, total: None
     watch: bool = False
-    before_start: Callable[[], None] = lambda: None  # once everything is built and every file has been read
+    before_start: Callable[[], None] = lambda: None
     stop_asked: bool = attrs.field(default=False, init=False)
 
 
 class Job(Protocol):
-    """One kind of run. Making it checks everything, and writes nothing."""
+    """Runs one kind of `study` into a `folder`, under some `options`. Making it checks all, and writes nothing."""
 
     identity: dict[str, Any]
 
     def __init__(self, study: Any, folder: Folder, options: Options): ...
 
     def check_identity(self, saved: dict[str, Any]) -> None:
-        """Refuse to go on with a run that has this identity, unless it is the job's own."""
+        """Refuse to go on with a run that `saved` another identity than the job's own."""
 
     def describe(self) -> dict[str, Any]:
         """Fields for the manifest."""
@@ -37,7 +48,7 @@ class Job(Protocol):
         """Go on from what the folder holds. Returns whether it got to the end, and was not asked to stop."""
 
     def finish(self, status: str) -> dict[str, Any]:
-        """Write the result files from the parts, and return fields for the manifest."""
+        """Write the result files of a run that ends with this `status`, and return fields for the manifest."""
 
     def close(self) -> None:
         """Free its backend."""

@@ -28,11 +28,12 @@ def clear_results(folder: Path, *, had_baseline: bool) -> list[str]:
     """
     is_ours = {folder / "report.html": is_report(folder / "report.html")}
     for name in ("results", "differences"):
-        text, typed = folder / f"{name}.csv", folder / f"{name}.parquet"
-        table = _sweep_table(typed) if name == "results" or had_baseline else None
+        csv_file = folder / f"{name}.csv"
+        parquet_file = folder / f"{name}.parquet"
+        table = _sweep_table(parquet_file) if name == "results" or had_baseline else None
         # A table that was saved from a spreadsheet, with the user's own columns, is no longer flyloop's.
-        is_ours[text] = table is not None and text.is_file() and text.read_bytes() == csv_bytes(table)
-        is_ours[typed] = table is not None
+        is_ours[csv_file] = table is not None and csv_file.is_file() and csv_file.read_bytes() == csv_bytes(table)
+        is_ours[parquet_file] = table is not None
     notes = []
     for path, ours in is_ours.items():
         if ours:
@@ -45,6 +46,7 @@ def clear_results(folder: Path, *, had_baseline: bool) -> list[str]:
 
 
 def _sweep_table(path: Path) -> pa.Table | None:
+    """The table at `path`, unless it cannot be read or pandas wrote it, which flyloop never has it do."""
     with suppress(OSError, pa.ArrowException):
         table = parquet.ParquetFile(path).read()
         return None if table.schema.pandas_metadata else table

@@ -5,7 +5,7 @@ import numpy as np
 from flyloop.base.clock import next_multiple
 from flyloop.base.errors import InputError, blame, unknown
 from flyloop.base.events import Events
-from flyloop.ports.abilities import Traceable
+from flyloop.ports.abilities import Samples, Traceable
 from flyloop.studies.running import Loop
 
 from .parts import Columns
@@ -14,48 +14,53 @@ _USUAL_PERIOD = "10ms"  # between rows
 _LONGEST_STEP = 200  # ticks
 _FULL = 200_000  # values in memory, at which a part is written
 
+_SAMPLE_OVERHEAD = 20  # values' worth of memory that a trace's sample takes besides its own
+
 
 class Recorder:
+    """Records what the experiment of `loop` asks for, and what its measures need.
+
+    Attributes:
+        period: The ticks between rows of signals.
+        streams: The names of the tables that it fills.
+    """
+
     def __init__(self, loop: Loop):
-        self._loop, experiment = loop, loop.experiment
-        record, signals = experiment.record, loop.body.signals
-        self.period = int(record.period or next_multiple(loop.clock.at_least(_USUAL_PERIOD), experiment.body.period))
-        measured = [measure.signal for measure in experiment.measures.values() if measure.signal]
-        for field, names in (("record: signals", record.signals), ("measures", measured)):
-            for name in names:
-                if name not in signals:
-                    raise InputError(f"{field}: {unknown('signal', name, signals)}")
-        if vectors := [name for name in measured if signals[name].shape]:
-            raise InputError(f"measures: {vectors[0]} is more than one number.")
-        usual = [name for name, signal in signals.items() if signal.recorded and not signal.shape]
-        wanted = list(dict.fromkeys([*usual, *measured, *record.signals]))
+        self._loop = loop
+        experiment = loop.experiment
+        usual_period = next_multiple(loop.clock.at_least(_USUAL_PERIOD), experiment.body.period)
+        self.period = int(experiment.record.period or usual_period)
+
+        signals = loop.body.signals
+        wanted = _wanted_signals(loop)
         self._numbers = [name for name in wanted if not signals[name].shape]
         self._vectors = [name for name in wanted if signals[name].shape]
-        self._columns = self._numbers + [f"{v}[{k}]" for v in self._vectors for k in range(np.prod(signals[v].shape))]
+        self._columns = list(self._numbers)
+        for name in self._vectors:
+            self._columns += [f"{name}[{item}]" for item in range(np.prod(signals[name].shape))]
         if "tick" in (*self._columns, *loop.body.commands):
             raise InputError("body: a signal or command is named tick, as the time column is. Rename it.")
-        self._trace = None
-        if record.traces:
-            with blame("record: traces"):
-                if not isinstance(loop.brain, Traceable):
-                    raise InputError("this backend or control has no state to trace.")
-                cells = loop.graph.select(record.traces.cells)
-                self._trace = loop.brain.trace(record.traces.variables, cells, record.traces.period or self.period)
+
+        self.streams: tuple[str, ...] = ("spikes", "signals", "commands")
         self._longest_step = _LONGEST_STEP
+        self._trace = _start_trace(loop, self.period)
         if self._trace:
+            self.streams += ("traces",)
             samples_in_a_part = _FULL // len(self._trace.cells) + 1
-            self._longest_step = min(self._longest_step, samples_in_a_part * self._trace.period)
-        self.streams = ("spikes", "signals", "commands", *(["traces"] if self._trace else []))
+            self._longest_step = min(_LONGEST_STEP, samples_in_a_part * self._trace.period)
+
         self._spikes: list[Events] = []
         self._rows: list[list[float]] = []
-        self._size = 0
+        self._n_values = 0  # roughly, and without the trace's
+        self._last_commands: bytes | None = None
 
     def start(self) -> None:
-        """Call once, when the loop is where the recording goes on."""
+        """Begin to record. Call it once, when the loop is where the recording goes on."""
         self._loop.command_log = []
-        self._held = np.array(list(self._loop.commands.values())).tobytes() if self._loop.tick else None
         if self._loop.tick == 0:
             self._add_row()
+        else:
+            self._last_commands = np.array(list(self._loop.commands.values())).tobytes()
 
     def stop(self) -> None:
         """Record no more, whatever the brain is used for afterwards."""
@@ -63,12 +68,13 @@ class Recorder:
             self._trace.stop()
 
     def advance(self, limit: int) -> None:
-        """Run towards the next row, at most to `limit`. Steps are short, so that rare rows do not fill the memory."""
+        """Run towards the next row, at most to the tick `limit`. Steps are short, so that memory cannot fill up."""
         loop = self._loop
         row_at = min(next_multiple(loop.tick + 1, self.period), loop.experiment.duration)
         ticks = min(row_at, limit, loop.tick + self._longest_step) - loop.tick
-        self._spikes.append(loop.advance_to(loop.tick + ticks))
-        self._size += len(self._spikes[-1].ticks) + ticks // 2
+        spikes = loop.advance_to(loop.tick + ticks)
+        self._spikes.append(spikes)
+        self._n_values += len(spikes.ticks) + ticks // 2  # the log of commands grows even without spikes
         if loop.tick == row_at:
             self._add_row()
 
@@ -78,41 +84,81 @@ class Recorder:
         for name in self._vectors:
             row += np.ravel(observe(name)).tolist()
         self._rows.append(row)
-        self._size += len(row)
+        self._n_values += len(row)
 
     @property
     def is_full(self) -> bool:
-        return self._size + (len(self._trace.samples) * (len(self._trace.cells) + 20) if self._trace else 0) >= _FULL
+        """Whether it is time to `take` what it has collected."""
+        n_values = self._n_values
+        if self._trace:
+            n_values += len(self._trace.samples) * (len(self._trace.cells) + _SAMPLE_OVERHEAD)
+        return n_values >= _FULL
 
     def take(self) -> dict[str, Columns]:
-        """All that was collected since the last time, by stream."""
-        loop, spikes = self._loop, Events.join(self._spikes)
-        rows = np.array(self._rows, float).reshape(-1, 1 + len(self._columns))
-        changes = []
-        for tick, held in loop.command_log or ():
-            if held != self._held:
-                changes.append((tick, held))
-            self._held = held
-        commands = np.frombuffer(b"".join(held for _, held in changes)).reshape(len(changes), len(loop.commands))
-        streams: dict[str, Columns] = {
-            "spikes": {"tick": spikes.ticks, "neuron_id": loop.graph.ids[spikes.neurons]},
-            "signals": {
-                "tick": rows[:, 0].astype(np.int64),
-                **dict(zip(self._columns, rows.T[1:].copy(), strict=True)),
-            },
-            "commands": {
-                "tick": np.array([tick for tick, _ in changes], np.int64),
-                **dict(zip(loop.commands, commands.T.copy(), strict=True)),
-            },
-        }
-        if trace := self._trace:
-            ticks = np.array(list(trace.samples), np.int64)
-            where = {
-                "tick": ticks.repeat(len(trace.cells)),
-                "neuron_id": np.tile(loop.graph.ids[trace.cells], len(ticks)),
-            }
-            values = {name: [sample[name] for sample in trace.samples.values()] for name in trace.variables}
-            streams["traces"] = where | {name: np.array(rows, float).ravel() for name, rows in values.items()}
-            trace.samples.clear()
-        self._spikes, self._rows, self._size, loop.command_log = [], [], 0, []
+        """Hand over all that was collected since the last time, by stream."""
+        streams = {"spikes": self._take_spikes(), "signals": self._take_signals(), "commands": self._take_commands()}
+        if self._trace:
+            streams["traces"] = self._take_samples(self._trace)
+        self._n_values = 0
         return streams
+
+    def _take_spikes(self) -> Columns:
+        spikes = Events.join(self._spikes)
+        self._spikes = []
+        return {"tick": spikes.ticks, "neuron_id": self._loop.graph.ids[spikes.neurons]}
+
+    def _take_signals(self) -> Columns:
+        rows = np.array(self._rows, float).reshape(-1, 1 + len(self._columns))
+        self._rows = []
+        ticks, *columns = rows.T.copy()
+        return {"tick": ticks.astype(np.int64), **dict(zip(self._columns, columns, strict=True))}
+
+    def _take_commands(self) -> Columns:
+        """A row for each boundary at which a command changed."""
+        loop = self._loop
+        ticks = []
+        changed = []
+        for tick, commands in loop.command_log or ():
+            if commands != self._last_commands:
+                ticks.append(tick)
+                changed.append(commands)
+                self._last_commands = commands
+        loop.command_log = []
+        rows = np.frombuffer(b"".join(changed)).reshape(len(ticks), len(loop.commands))
+        return {"tick": np.array(ticks, np.int64), **dict(zip(loop.commands, rows.T.copy(), strict=True))}
+
+    def _take_samples(self, trace: Samples) -> Columns:
+        """A row for each sample and cell."""
+        ticks = np.array(list(trace.samples), np.int64)
+        ids = self._loop.graph.ids[trace.cells]
+        columns = {"tick": ticks.repeat(len(ids)), "neuron_id": np.tile(ids, len(ticks))}
+        for name in trace.variables:
+            columns[name] = np.array([sample[name] for sample in trace.samples.values()], float).ravel()
+        trace.samples.clear()
+        return columns
+
+
+def _wanted_signals(loop: Loop) -> list[str]:
+    """The signals that are always recorded, then those that measures need, and then those that were asked for."""
+    signals = loop.body.signals
+    asked_for = loop.experiment.record.signals
+    measured = [measure.signal for measure in loop.experiment.measures.values() if measure.signal]
+    for field, names in (("record: signals", asked_for), ("measures", measured)):
+        for name in names:
+            if name not in signals:
+                raise InputError(f"{field}: {unknown('signal', name, signals)}")
+    for name in measured:
+        if signals[name].shape:
+            raise InputError(f"measures: {name} is more than one number.")
+    usual = [name for name, signal in signals.items() if signal.recorded and not signal.shape]
+    return list(dict.fromkeys([*usual, *measured, *asked_for]))
+
+
+def _start_trace(loop: Loop, usual_period: int) -> Samples | None:
+    traces = loop.experiment.record.traces
+    if not traces:
+        return None
+    with blame("record: traces"):
+        if not isinstance(loop.brain, Traceable):
+            raise InputError("this backend or control has no state to trace.")
+        return loop.brain.trace(traces.variables, loop.graph.select(traces.cells), traces.period or usual_period)

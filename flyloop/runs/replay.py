@@ -69,8 +69,10 @@ class Replay:
             yield tick
 
     def _command_changes(self) -> Iterator[tuple[int, np.ndarray]]:
+        """Each tick at which the commands changed with their new values, and at last a tick that never comes."""
         for batch in self._run.batches("commands"):
             ticks = batch.pop("tick")
-            no_commands = np.zeros((len(ticks), 0))
-            yield from zip(ticks.tolist(), np.column_stack([no_commands, *batch.values()]), strict=True)
+            no_columns = np.zeros((len(ticks), 0))  # so that a body without commands has rows too
+            rows = np.column_stack([no_columns, *batch.values()])
+            yield from zip(ticks.tolist(), rows, strict=True)
         yield LAST_TICK, np.zeros(0)

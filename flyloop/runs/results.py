@@ -16,22 +16,28 @@ from .folder import read_manifest
 
 
 class Run:
-    """The results of a completed run, as Arrow tables. Those of a run that diverged need `partial=True`."""
+    """The results of a completed run, as Arrow tables.
+
+    Args:
+        folder: The run's folder.
+        partial: Whether to accept a run that diverged, and read what it recorded until then.
+
+    Attributes:
+        manifest: The content of its manifest.json: what was run, on what, and how it ended.
+    """
 
     def __init__(self, folder: str | Path, *, partial: bool = False):
         self.folder = Path(folder)
         self.manifest = read_manifest(self.folder)
         status = self.manifest["status"]
-        if status != "completed" and not (partial and "summary" in self.manifest):
-            advice = (
-                "Pass partial=True for what it recorded"
-                if "summary" in self.manifest
-                else f"Try `flyloop resume {folder}`"
-            )
+        has_results = "summary" in self.manifest
+        if status != "completed" and not (partial and has_results):
+            advice = "Pass partial=True for what it recorded" if has_results else f"Try `flyloop resume {folder}`"
             raise UnavailableError(f"{folder} is not finished: its status is {status}. {advice}.")
 
     @property
     def summary(self) -> dict[str, Any]:
+        """The study's measures by name, with the counts `spikes` and `active_cells`, and whether it `ignited`."""
         return self.manifest["summary"]
 
     @property
@@ -41,22 +47,29 @@ class Run:
 
     @property
     def report(self) -> Path:
+        """The path of its report, which exists unless it was run with `report=False`."""
         return self.folder / "report.html"
 
     def table(self, name: str, columns: list[str] | None = None) -> pa.Table:
-        """`spikes`, `rates`, and for a closed loop `signals`, `commands` and `traces`."""
+        """Read one of its tables.
+
+        Args:
+            name: `spikes` or `rates`, and for a closed loop also `signals`, `commands` or `traces`.
+            columns: The columns to read. By default all.
+        """
         return self._file(name).read(columns)
 
     def arrays(self, name: str, columns: list[str] | None = None) -> dict[str, np.ndarray]:
-        """A table's columns as NumPy arrays."""
+        """The `columns`, by default all, of the table `name` as NumPy arrays."""
         table = self.table(name, columns)
         return {column: as_numpy(table[column]) for column in table.column_names}
 
     def to_pandas(self, name: str = "rates") -> Any:
+        """The table `name` as a pandas data frame."""
         return as_pandas(self.table(name))
 
     def batches(self, name: str) -> Iterator[dict[str, np.ndarray]]:
-        """A table of numbers, a piece at a time."""
+        """The table `name`, which must hold only numbers, as NumPy arrays of some rows at a time."""
         file = self._file(name)
         for group in range(file.num_row_groups):
             rows = file.read_row_group(group, use_threads=False)

@@ -16,30 +16,49 @@ from .parts import Parts
 
 
 class Tally:
-    """Spike counts per neuron in one window. A trial is a part, or else all parts are one trial."""
+    """Counts each neuron's spikes in one window of time.
+
+    Args:
+        window: The stretch of a run or a trial in which to count.
+        end: The last tick of that run or trial.
+        n_neurons: How many the graph has.
+        tick_s: The length of a tick.
+    """
 
     def __init__(self, window: Window, end: int, n_neurons: int, tick_s: float):
-        self.start, self.stop = window.within(end)
-        self._tick_s = tick_s
-        self.counts, self.squares = np.zeros((2, n_neurons), np.int64)
+        self._start, self._stop = window.within(end)
+        self._length_s = max(self._stop - self._start, 1) * tick_s
+        self.counts = np.zeros(n_neurons, np.int64)
+        self._squared_counts = np.zeros(n_neurons, np.int64)
 
     def add(self, spikes: Events) -> None:
-        inside = slice(*np.searchsorted(spikes.ticks, [self.start, self.stop]))
+        """Count the `spikes` of one part, which in an activation study is one trial."""
+        inside = slice(*np.searchsorted(spikes.ticks, [self._start, self._stop]))
         counts = np.bincount(spikes.neurons[inside], minlength=len(self.counts))
         self.counts += counts
-        self.squares += counts**2
+        self._squared_counts += counts**2
 
     def rates(self, cells: np.ndarray, trials: int | None) -> dict[str, np.ndarray]:
-        counts, n, length_s = self.counts[cells], trials or 1, max(self.stop - self.start, 1) * self._tick_s
-        columns = {"rate_hz": counts / (n * length_s)}
-        if trials:  # the sample's standard deviation, which one trial does not have
-            spread = (n * self.squares[cells] - counts**2) / (n * (n - 1)) if n > 1 else np.full(len(cells), np.nan)
-            columns["rate_sd_hz"] = np.sqrt(spread) / length_s
-        return columns
+        """The mean rate of `cells`, and given a number of `trials`, its sample standard deviation over them."""
+        counts = self.counts[cells]
+        if not trials:
+            return {"rate_hz": counts / self._length_s}
+        if trials > 1:
+            variance = (trials * self._squared_counts[cells] - counts**2) / (trials * (trials - 1))
+        else:
+            variance = np.full(len(cells), np.nan)
+        return {"rate_hz": counts / (trials * self._length_s), "rate_sd_hz": np.sqrt(variance) / self._length_s}
 
 
 class SpikeMeasure:
-    """Gathers, for each trial, what a measure needs to know of its cells' spikes."""
+    """Gathers, for each trial, what a measure needs to know of its cells' spikes.
+
+    Args:
+        measure: What to work out.
+        cells: The indices of its cells.
+        end: The last tick of a trial.
+        n_trials: How many there are. A closed loop is one.
+    """
 
     def __init__(self, measure: Measure, cells: np.ndarray, end: int, n_trials: int):
         self._measure = measure
@@ -49,17 +68,22 @@ class SpikeMeasure:
         self._first_ticks = np.full(n_trials, LAST_TICK)
 
     def add(self, transmitted: Events, trial: int) -> None:
-        inside = transmitted[slice(*np.searchsorted(transmitted.ticks, self._measure.within(self._end)))]
+        """Take in some of the `transmitted` spikes of the `trial` with this number."""
+        rows = slice(*np.searchsorted(transmitted.ticks, self._measure.within(self._end)))
+        inside = transmitted[rows]
         ticks = inside.ticks[np.isin(inside.neurons, self._cells)]
         self._counts[trial] += len(ticks)
         self._first_ticks[trial] = ticks.min(initial=self._first_ticks[trial])
 
     @property
     def value(self) -> float | None:
-        return self._measure.of_spikes(self._counts, self._first_ticks[self._counts > 0], len(self._cells), self._end)
+        """The measure over all trials, or None if it has no value."""
+        first_ticks = self._first_ticks[self._counts > 0]
+        return self._measure.of_spikes(self._counts, first_ticks, len(self._cells), self._end)
 
     @property
     def trials_without_spike(self) -> int:
+        """In how many trials none of its cells transmitted a spike."""
         return int(np.count_nonzero(self._counts == 0))
 
 
@@ -98,25 +122,21 @@ def summarise(
         for name, measure in measures.items()
         if measure.cells
     }
-    signals = [measure.signal for measure in measures.values() if measure.signal]
-    series: dict[str, list[np.ndarray]] = {name: [] for name in ("tick", *signals)} if signals else {}
     for number in parts.numbers():
         recorded = parts.read(number, "spikes")
         spikes = Events(recorded["tick"], graph.indices_of(recorded["neuron_id"]))
         for tally in (whole, *windowed.values()):
             tally.add(spikes)
-        transmitted = spikes[is_transmitted(spikes)] if of_spikes else spikes
-        for gathered in of_spikes.values():
-            gathered.add(transmitted, trial=number if trials else 0)
-        rows = parts.read(number, "signals") if series else {}
-        for name, pieces in series.items():
-            pieces.append(rows[name])
+        if of_spikes:
+            transmitted = spikes[is_transmitted(spikes)]
+            for spike_measure in of_spikes.values():
+                spike_measure.add(transmitted, trial=number if trials else 0)
+    series = _read_signals(parts, [measure.signal for measure in measures.values() if measure.signal])
 
     summary: dict[str, Any] = {"spikes": int(whole.counts.sum()), "active_cells": int(np.count_nonzero(whole.counts))}
     for name, measure in measures.items():
         if measure.signal:
-            ticks, values = np.concatenate(series["tick"]), np.concatenate(series[measure.signal])
-            value = measure.of_signal(ticks, values, end, full_turns.get(measure.signal))
+            value = measure.of_signal(series["tick"], series[measure.signal], end, full_turns.get(measure.signal))
         else:
             value = of_spikes[name].value
         summary[name] = value if value is not None and np.isfinite(value) else None
@@ -127,5 +147,18 @@ def summarise(
     columns = {"neuron_id": graph.ids[cells]} | whole.rates(cells, trials)
     for name, tally in windowed.items():
         columns |= {f"{name}_{column}": values for column, values in tally.rates(cells, trials).items()}
-    table = as_table(columns | {role: np.isin(cells, members) for role, members in roles.items()})
-    return summary, graph.annotated(table, None if trials else cells)
+    for role, members in roles.items():
+        columns[role] = np.isin(cells, members)
+    return summary, graph.annotated(as_table(columns), None if trials else cells)
+
+
+def _read_signals(parts: Parts, signals: list[str]) -> dict[str, np.ndarray]:
+    """The whole recording of these `signals`, and under `tick` the times of its rows."""
+    if not signals:
+        return {}
+    pieces: dict[str, list[np.ndarray]] = {name: [] for name in ("tick", *signals)}
+    for number in parts.numbers():
+        columns = parts.read(number, "signals")
+        for name in pieces:
+            pieces[name].append(columns[name])
+    return {name: np.concatenate(pieces[name]) for name in pieces}

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 
@@ -22,24 +22,34 @@ from flyloop.studies.study import Study
 
 from .durable import resume, run
 from .folder import MANIFEST
-from .grid import Point, study_at
+from .grid import Point, condition_of, study_at
 
 _code_adopted_here: list[str] = []  # by this worker, for its last job
 
 
 @attrs.frozen
 class SweepJob:
-    """One run of a sweep. It travels to a worker, which makes its study from the sweep's."""
+    """One run of a sweep. It travels to a worker, which makes its study from the sweep's.
+
+    Args:
+        folder: Where its run goes.
+        point: Its values of the grid's keys.
+        base: The sweep's study.
+        silence: Cells that are silenced in every job.
+        inputs: What its name stands for, apart from its settings.
+        callers_code: The user's own code as the caller of the sweep has it.
+    """
 
     folder: Path
     point: Point
     base: Study
     silence: list[Selection]
-    inputs: dict[str, Any]  # what its name stands for, apart from its settings
+    inputs: dict[str, Any]
     callers_code: CallersCode
 
     @property
     def study(self) -> Study:
+        """The sweep's study at this job's point."""
         return study_at(self.point, self.base, self.silence)
 
     def run(self) -> None:
@@ -55,7 +65,7 @@ class SweepJob:
 
     @property
     def code_key(self) -> str:
-        """Stands for all the user's code and data in it."""
+        """A digest of all the user's code that it runs, and of the data in that."""
         return fingerprint(self.inputs["code"])
 
     def _adopt_callers_code(self, study: Study) -> None:
@@ -68,8 +78,18 @@ class SweepJob:
 
     def _require_same_files(self, study: Study) -> None:
         current = _inputs(study, dependencies(study), {})
-        if found := list(changes(self.inputs | {"code": None}, current | {"code": None})):
+        without_code = {"code": None}  # which was checked when it was adopted
+        found = list(changes(self.inputs | without_code, current | without_code))
+        if found:
             raise InputError(f"a file has changed since the sweep began ({abridged(found, 2)}). Start it again.")
+
+
+class _Condition(NamedTuple):
+    """What the jobs that differ only in their seed have in common."""
+
+    digest: str
+    inputs: dict[str, Any]
+    callers_code: CallersCode
 
 
 def plan_jobs(study: Study, points: Iterable[Point], silence: list[Selection], folder: Path) -> list[SweepJob]:
@@ -81,29 +101,29 @@ def plan_jobs(study: Study, points: Iterable[Point], silence: list[Selection], f
         silence: Cells to silence in every job.
         folder: Where the jobs' folders go.
     """
-    conditions: dict[str, tuple[str, dict[str, Any], CallersCode]] = {}
+    conditions: dict[str, _Condition] = {}
     provenances: dict[str, Any] = {}
     jobs = []
     for point in points:
-        condition = json.dumps({key: value for key, value in point.items() if key != "seed"}, sort_keys=True)
+        name = condition_of(point)
         with blame(", ".join(f"{key}={value}" for key, value in point.items())):
             seed = structure(point.get("seed", study.seed), Seed)
-            if condition not in conditions:
-                varied = study_at(point, study, silence)
-                described = dependencies(varied, without=("seed",))
-                roots = code_roots(varied) if described["code"] else {}
-                with plugins_running(roots):
-                    inputs = _inputs(varied, described, provenances)
-                # Whoever varies the backend wants to see each of them run.
-                compared = {key: value for key, value in point.items() if key.partition(".")[0] in INCIDENTAL}
-                conditions[condition] = (
-                    fingerprint([described["experiment"], inputs, compared]),
-                    inputs,
-                    CallersCode(roots),
-                )
-        name, inputs, callers_code = conditions[condition]
-        jobs.append(SweepJob(folder / fingerprint([name, seed]), point, study, silence, inputs, callers_code))
+            if name not in conditions:
+                conditions[name] = _plan_condition(point, study_at(point, study, silence), provenances)
+        condition = conditions[name]
+        own_folder = folder / fingerprint([condition.digest, seed])
+        jobs.append(SweepJob(own_folder, point, study, silence, condition.inputs, condition.callers_code))
     return jobs
+
+
+def _plan_condition(point: Point, varied: Study, provenances: dict[str, Any]) -> _Condition:
+    described = dependencies(varied, without=("seed",))
+    roots = code_roots(varied) if described["code"] else {}
+    with plugins_running(roots):
+        inputs = _inputs(varied, described, provenances)
+    # A key such as the backend changes no result, but whoever varies it wants to see each value run.
+    incidental = {key: value for key, value in point.items() if key.partition(".")[0] in INCIDENTAL}
+    return _Condition(fingerprint([described["experiment"], inputs, incidental]), inputs, CallersCode(roots))
 
 
 def _inputs(study: Study, described: dict[str, Any], provenances: dict[str, Any]) -> dict[str, Any]:

@@ -21,10 +21,11 @@ from flyloop.ports.intervention import Stage
 from flyloop.studies.activation import Activation
 from flyloop.studies.migrations import check_identity, check_model
 
-from .folder import Folder, provenance
+from .folder import Folder
 from .ignition import OneTrial, afterglow
 from .job import Options
 from .parts import Parts
+from .provenance import provenance
 from .summary import summarise
 from .tables import write_csv, write_parquet
 from .workers import run_jobs
@@ -47,7 +48,7 @@ def _close(brain: Any) -> None:
 
 
 class TrialsJob:
-    """Runs the missing trials of `study` into `folder`, under these `options`."""
+    """Runs the missing trials of `study` into `folder`, under these `options`. It is a `Job`."""
 
     def __init__(self, study: Activation, folder: Folder, options: Options):
         self._study = study
@@ -82,7 +83,8 @@ class TrialsJob:
 
     def _cells_acted_on(self) -> tuple[np.ndarray, np.ndarray]:
         """The cells that are ever driven, and those that are ever silenced."""
-        driven, silenced = [], [self._timeline.always_silenced]
+        driven = []
+        silenced = [self._timeline.always_silenced]
         for number, intervention in enumerate(self._timeline.interventions, 1):
             with blame(f"interventions: item {number}"):
                 effects = self._timeline.try_out(intervention)
@@ -95,28 +97,36 @@ class TrialsJob:
         study = self._study
         activations = [each for each in self._timeline.interventions if isinstance(each, Activate)]
         events_per_s = sum(len(self._graph.select(each.cells)) * each.rate_hz for each in activations)
-        if events_per_s * study.duration.seconds > MAX_EVENTS_PER_TRIAL:
-            raise _too_many("input events", events_per_s * study.duration.seconds)
-        return int(min(_EVENTS_AT_ONCE / (events_per_s * study.tick.tick_s + 1), _LONGEST_BATCH)) + 1
+        n_events = events_per_s * study.duration.seconds
+        if n_events > MAX_EVENTS_PER_TRIAL:
+            raise _too_many("input events", n_events)
+        events_per_tick = events_per_s * study.tick.tick_s
+        return int(min(_EVENTS_AT_ONCE / (events_per_tick + 1), _LONGEST_BATCH)) + 1
 
     def check_identity(self, saved: dict[str, Any]) -> None:
+        """Refuse to go on with a run that `saved` another identity."""
         check_model(saved, self._study, self._graph)
         check_identity(saved, self.identity)
 
     def describe(self) -> dict[str, Any]:
+        """The manifest's account of what is run."""
         return provenance(self._study, self._graph) | {"tick": int(self._study.duration)}
 
     def close(self) -> None:
-        """Each trial has closed its own backend."""
+        """Do nothing, since each trial has closed its own backend."""
 
     def simulate(self) -> bool:
+        """Run the trials that have no part yet, until a stop is asked for. Return whether all are done."""
         n_trials = self._study.trials
         missing = sorted(set(range(n_trials)) - set(self._parts.numbers()))
         n_done = n_trials - len(missing)
         self._options.progress(n_done, n_trials)
-        at_once, workers = 1, self._options.workers
-        if self._many_at_once:  # it has one device to do that on
-            at_once, workers = self._many_at_once.trials_at_once(self._graph, self._study.model), 1
+        if self._many_at_once:
+            at_once = self._many_at_once.trials_at_once(self._graph, self._study.model)
+            workers: int | None = 1  # it has one device to run them on
+        else:
+            at_once = 1
+            workers = self._options.workers
         groups = [missing[first : first + at_once] for first in range(0, len(missing), at_once)]
         for group, outcome in run_jobs(self._run_trials, groups, workers=workers):
             if isinstance(outcome, BaseException):
@@ -128,7 +138,8 @@ class TrialsJob:
         return True
 
     def _run_trials(self, trials: list[int]) -> None:
-        study, graph = self._study, self._graph
+        study = self._study
+        graph = self._graph
         if self._many_at_once:
             self._run(trials, self._many_at_once.trials(graph, study.model, driven=self._driven, count=len(trials)))
             return
@@ -139,8 +150,10 @@ class TrialsJob:
             _close(brain)
 
     def _run(self, trials: list[int], brains: Trials) -> None:
+        """Run these `trials`, each on its own copy among the `brains`, and write their parts."""
         end = int(self._study.duration)
-        timelines = [attrs.evolve(self._timeline, stage=attrs.evolve(self._timeline.stage, trial=k)) for k in trials]
+        stages = [attrs.evolve(self._timeline.stage, trial=trial) for trial in trials]
+        timelines = [attrs.evolve(self._timeline, stage=stage) for stage in stages]
         changes = [tick for tick in self._timeline.changes if tick < end]
         starts = sorted({*range(0, end, self._batch_ticks), *changes})
         batches = []
@@ -149,11 +162,14 @@ class TrialsJob:
             if self._options.stop_asked:
                 return
             effects = [timeline.effects_at(start) for timeline in timelines]
-            inputs = [Events.join([each.events(start, stop) for each in own.stimulations]) for own in effects]
-            brains.silence(np.flatnonzero(effects[0].silenced))
+            inputs = []
+            for own in effects:
+                inputs.append(Events.join([stimulation.events(start, stop) for stimulation in own.stimulations]))
+            brains.silence(np.flatnonzero(effects[0].silenced))  # it is the same in every trial
             brains.schedule_inputs(inputs, stop)
-            batches.append(brains.advance_to(stop))
-            n_spikes += max(map(len, batches[-1]))
+            spikes_by_trial = brains.advance_to(stop)
+            batches.append(spikes_by_trial)
+            n_spikes += max(map(len, spikes_by_trial))
             if n_spikes > MAX_EVENTS_PER_TRIAL:
                 raise _too_many("spikes", n_spikes * end / stop)
         afterglows = afterglow(brains, self._study.tick, len(trials))
@@ -169,7 +185,10 @@ class TrialsJob:
         self._parts.write(trial, {"spikes": columns, "afterglow": {name: np.array(after[name]) for name in after}})
 
     def finish(self, status: str) -> dict[str, Any]:
-        study, parts, folder = self._study, self._parts, self._folder.path
+        """Write the result files, which are the same for any `status`, and return fields for the manifest."""
+        study = self._study
+        parts = self._parts
+        folder = self._folder.path
         results_digest = parts.merge(("spikes",))
         roles = {"driven": self._driven, "silenced": self._silenced}
         summary, rates = summarise(
@@ -184,31 +203,32 @@ class TrialsJob:
             windows=study.windows,
         )
         write_parquet(folder / "rates.parquet", rates)
-        of_note = pc.or_(rates["rate_hz"].cast(pa.bool_()), pc.or_(rates["driven"], rates["silenced"]))
-        write_csv(folder / "rates.csv", rates.filter(of_note).sort_by([("rate_hz", "descending")]))
+        has_fired = rates["rate_hz"].cast(pa.bool_())
+        has_role = pc.or_(rates["driven"], rates["silenced"])
+        of_note = rates.filter(pc.or_(has_fired, has_role))
+        write_csv(folder / "rates.csv", of_note.sort_by([("rate_hz", "descending")]))
         if study.shiu_columns:
             self._write_shiu()
-        after = [parts.read(trial, "afterglow") for trial in parts.numbers()]
-        ignited = sum(bool(each["ignited"]) for each in after)
-        most = {name: max(int(each[name]) for each in after) for name in ("spikes", "cells")}
+        afterglows = [parts.read(trial, "afterglow") for trial in parts.numbers()]
+        n_ignited = sum(1 for after in afterglows if after["ignited"])
         return {
             "results_digest": results_digest,
-            "summary": summary | {"ignited": ignited > 0},
-            "afterglow": most | {"trials": ignited},
+            "summary": summary | {"ignited": n_ignited > 0},
+            "afterglow": {
+                "spikes": max(int(after["spikes"]) for after in afterglows),
+                "cells": max(int(after["cells"]) for after in afterglows),
+                "trials": n_ignited,
+            },
         }
 
     def _write_shiu(self) -> None:
+        """Write the spikes once more, in the columns that the code of Shiu et al. gives them."""
         is_named = self._study.name != Activation().name
         name = self._study.name if is_named else self._folder.path.resolve().name
         schema = pa.schema({"t": pa.float64(), "trial": pa.int64(), "flywire_id": pa.int64(), "exp_name": pa.string()})
         with replacing(self._folder.path / "shiu.parquet") as draft, parquet.ParquetWriter(draft, schema) as writer:
             for trial in self._parts.numbers():
                 part = self._parts.read(trial, "spikes")
-                table = as_table(
-                    {
-                        "t": part["tick"] * self._study.tick.tick_s,
-                        "trial": part["trial"],
-                        "flywire_id": part["neuron_id"],
-                    }
-                )
+                times_s = part["tick"] * self._study.tick.tick_s
+                table = as_table({"t": times_s, "trial": part["trial"], "flywire_id": part["neuron_id"]})
                 writer.write_table(table.append_column("exp_name", pa.repeat(name, len(table))).cast(schema))

@@ -14,6 +14,7 @@ from flyloop.base.errors import InputError, UnavailableError, needs_extra
 
 Job = TypeVar("Job")
 _WATCH_EVERY_S = 0.1
+_JOBS_AT_ONCE_ON_DASK = 1024
 
 
 def run_jobs(
@@ -26,7 +27,12 @@ def run_jobs(
 ) -> Iterator[tuple[Job, Any]]:
     """Yield each job as it ends, with its result or the exception that it raised.
 
-    `dask` is a `distributed.Client` or a scheduler's address. Threads suit work that is mostly compiled.
+    Args:
+        work: Does one job.
+        jobs: What to call it with.
+        workers: How many cores to use. By default all.
+        processes: Whether to use processes. Threads suit work that is mostly compiled.
+        dask: A `distributed.Client` or a scheduler's address, to use in place of this machine.
     """
     waiting = deque(jobs)
     if workers is not None and workers < 1:
@@ -36,16 +42,16 @@ def run_jobs(
         return
     cores = workers or usable_cores()
     workers = min(cores, len(waiting))
-    pool = _process_pool if processes else ThreadPoolExecutor
+    new_pool = _process_pool if processes else ThreadPoolExecutor
     while waiting:
         suspects = []
-        for job, outcome in _drain(pool(workers), work, waiting, 2 * workers, cores // workers):
+        for job, outcome in _drain(new_pool(workers), work, waiting, at_once=2 * workers, cores_each=cores // workers):
             if isinstance(outcome, BrokenExecutor):
                 suspects.append(job)
             else:
                 yield job, outcome
         for job in suspects:  # a process died and took the pool with it; alone, only the culprit does that again
-            yield from _drain(pool(1), work, deque([job]), 1, cores)
+            yield from _drain(new_pool(1), work, deque([job]), at_once=1, cores_each=cores)
 
 
 def _process_pool(workers: int) -> Executor:
@@ -77,14 +83,14 @@ def _on_dask(dask: Any, work: Callable[[Job], Any], waiting: deque[Job]) -> Iter
     except (OSError, ValueError) as error:
         raise UnavailableError(f"cannot reach a Dask scheduler at {dask}: {error}") from None
     try:
-        yield from _drain(client.get_executor(pure=False), work, waiting, 1024, 1)
+        yield from _drain(client.get_executor(pure=False), work, waiting, at_once=_JOBS_AT_ONCE_ON_DASK, cores_each=1)
     finally:
         if client is not dask:
             client.close()
 
 
 def _drain(
-    executor: Executor, work: Callable[[Job], Any], waiting: deque[Job], at_once: int, cores: int
+    executor: Executor, work: Callable[[Job], Any], waiting: deque[Job], *, at_once: int, cores_each: int
 ) -> Iterator[tuple[Job, Any]]:
     """Run jobs from `waiting` until it is empty or the executor breaks."""
     running: dict[Future, Job] = {}
@@ -93,8 +99,8 @@ def _drain(
         while running or (waiting and is_whole):
             try:
                 while waiting and is_whole and len(running) < at_once:
-                    running[executor.submit(_within, cores, work, waiting[0])] = waiting[0]
-                    waiting.popleft()
+                    future = executor.submit(_within, cores_each, work, waiting[0])
+                    running[future] = waiting.popleft()  # only now, so that a job that was refused still waits
             except BrokenExecutor:
                 is_whole = False
             for future in wait(running, return_when=FIRST_COMPLETED).done:
@@ -102,8 +108,10 @@ def _drain(
     finally:
         for future in running:
             future.cancel()
+        is_process_pool = type(executor).__module__.startswith("loky")
         # Jobs in other processes are durable, so an interrupted runner need not wait for them.
-        executor.shutdown(**{"kill_workers": True} if running and type(executor).__module__.startswith("loky") else {})
+        options = {"kill_workers": True} if running and is_process_pool else {}
+        executor.shutdown(**options)
 
 
 def _within(cores: int, work: Callable[[Job], Any], job: Job) -> Any:

@@ -1,6 +1,7 @@
 """Checks that a plugin keeps its port's contract, and that a whole experiment is causal."""
 
 from .audit import audit_causality
-from .contracts import ContractError, check_backend, check_body, check_decoder, check_encoder
+from .contracts import check_backend, check_body, check_decoder, check_encoder
+from .rules import ContractError
 
 __all__ = ["ContractError", "audit_causality", "check_backend", "check_body", "check_decoder", "check_encoder"]

@@ -1,6 +1,6 @@
 """Tests a whole experiment against the timing rule."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import attrs
@@ -13,8 +13,8 @@ from flyloop.loop.interventions import CutSense, Silence
 from flyloop.studies.experiment import Experiment
 from flyloop.studies.running import Loop
 
-from .contracts import ContractError, require
 from .probes import Startled, WithClock
+from .rules import ContractError, require
 
 _AMOUNTS = (1.0, 100.0, 10_000.0)  # of a disturbance's input, tried in turn until cells answer it
 _PROBE = "audit probe"
@@ -57,12 +57,14 @@ def _play(loop: Loop, stops: range, *, observe_all: bool = False) -> _History:
     signals = loop.body.signals
     numbers = [name for name, signal in signals.items() if not signal.shape] or list(signals)
     loop.command_log = []
-    spikes, poses = [], {}
+    spikes = []
+    poses = {}
     for stop in stops:
         spikes.append(loop.advance_to(stop))
         poses[stop] = digest({name: loop.observe(name) for name in numbers})
-        for name in signals if observe_all else ():
-            loop.observe(name)
+        if observe_all:
+            for name in signals:
+                loop.observe(name)
     return _History(Events.join(spikes), poses, dict(loop.command_log))
 
 
@@ -79,13 +81,24 @@ def _check_repeatable(experiment: Experiment, end: int) -> None:
 
 
 def _first_difference(one: dict[int, Any], other: dict[int, Any]) -> int | None:
+    """The first tick that both have, and at which their values differ."""
     return next((tick for tick in one if tick in other and one[tick] != other[tick]), None)
 
 
 def _judged(cause: str, effect: str, seen: int | None, earliest: int) -> str:
+    """The line that reports an effect, unless it was `seen` before the `earliest` tick, which is an error."""
     line = f"{cause}: {effect} first changed at {seen}; the earliest allowed is {earliest}."
     require(seen is None or seen >= earliest, "causality", line)
     return line
+
+
+def _with_fixed_periods(specs: Mapping[str, Any]) -> dict[str, Any]:
+    """As plain durations, the periods of these encoders or decoders stay as they are with another body."""
+    return {name: attrs.evolve(spec, period=Duration(spec.period)) for name, spec in specs.items()}
+
+
+def _some_commands(history: _History, places: list[int]) -> dict[int, bytes]:
+    return {tick: np.frombuffer(commands)[places].tobytes() for tick, commands in history.commands.items()}
 
 
 class _Audit:
@@ -94,16 +107,15 @@ class _Audit:
     def __init__(self, experiment: Experiment, at: int):
         step = experiment.body.period
         kept = [each for each in experiment.interventions if not isinstance(each, CutSense | Silence)]
-        # As plain durations, the periods stay as they are with the new body.
-        periods = {
-            kind: {
-                name: attrs.evolve(spec, period=Duration(spec.period))
-                for name, spec in getattr(experiment, kind).items()
+        self._experiment = experiment.with_settings(
+            {
+                "body": WithClock(body=experiment.body, period=Duration(step)),
+                "control": None,
+                "interventions": kept,
+                "encoders": _with_fixed_periods(experiment.encoders),
+                "decoders": _with_fixed_periods(experiment.decoders),
             }
-            for kind in ("encoders", "decoders")
-        }
-        body = WithClock(body=experiment.body, period=Duration(step))
-        self._experiment = experiment.with_settings({"body": body, "control": None, "interventions": kept} | periods)
+        )
         self._schedule = self._experiment.schedule
         self._at = at
         timings = [*self._schedule.encoders.values(), *self._schedule.decoders.values()]
@@ -111,6 +123,7 @@ class _Audit:
         self._stops = range(step, 2 * (at + slowest + step) + 1, step)
 
     def _run(self, name: str, probe: Startled, *added: CutSense | Silence) -> _History:
+        """Run with `probe` as the encoder of this `name`, and with the `added` interventions."""
         encoders = self._experiment.encoders | {name: probe}
         interventions = (*self._experiment.interventions, *added)
         disturbed = self._experiment.with_settings({"encoders": encoders, "interventions": interventions})
@@ -122,20 +135,22 @@ class _Audit:
         return history
 
     def encoder(self, name: str) -> list[str]:
-        spec, schedule = self._experiment.encoders[name], self._schedule
-        timing: dict[str, Any] = {"period": spec.period, "latency": spec.latency}
+        """Startle the encoder of this `name`, and cut it. Return a line for each."""
+        spec = self._experiment.encoders[name]
+        schedule = self._schedule
 
-        def startled(amount: float, at: int, *added: CutSense) -> Events:
-            return self._run(
-                name, Startled(encoder=spec, at=self._schedule.clock.duration(at), amount=amount, **timing), *added
-            ).spikes
+        def spikes(amount: float, at: int, *added: CutSense) -> Events:
+            start = schedule.clock.duration(at)
+            probe = Startled(encoder=spec, at=start, amount=amount, period=spec.period, latency=spec.latency)
+            return self._run(name, probe, *added).spikes
 
-        calm = startled(0, self._at)
+        calm = spikes(amount=0, at=self._at)
+        cut_at = self._at + spec.latency + spec.period  # by when the input of tick 0 has arrived
+        cut = CutSense(at=schedule.clock.duration(cut_at), encoder=name)
         for amount in _AMOUNTS:
-            answered_at = calm.diverges_from(startled(amount, self._at))
-            cut_at = self._at + spec.latency + spec.period  # by when the input of tick 0 has arrived
-            cut = CutSense(at=self._schedule.clock.duration(cut_at), encoder=name)
-            missed_at = startled(amount, 0).diverges_from(startled(amount, 0, cut))
+            answered_at = calm.diverges_from(spikes(amount, self._at))
+            startled_throughout = spikes(amount, 0)
+            missed_at = startled_throughout.diverges_from(spikes(amount, 0, cut))
             if answered_at is not None and missed_at is not None:
                 earliest = schedule.first_spike(name, self._at)
                 return [
@@ -145,24 +160,22 @@ class _Audit:
         raise ContractError(f"responds: no input from the encoder {name} changed a spike, so nothing can be checked.")
 
     def decoder(self, name: str) -> list[str]:
-        loop, step = self._experiment.build(), self._schedule.body_period
+        """Disturb the cells of the decoder of this `name`. Return a line for its commands, and one for the body."""
+        loop = self._experiment.build()
         sources = {each: np.asarray(decoder.sources) for each, decoder in loop.decoders.items()}
         if not len(sources[name]):
             return []
         places = [list(loop.body.commands).index(command) for command in loop.decoders[name].commands]
         for usual, changed in self._pairs_of_runs(loop.graph.ids[sources[name]]):
-            own = [
-                {tick: np.frombuffer(held)[places].tobytes() for tick, held in each.commands.items()}
-                for each in (usual, changed)
-            ]
-            command_at, body_at = _first_difference(*own), _first_difference(usual.poses, changed.poses)
+            command_at = _first_difference(_some_commands(usual, places), _some_commands(changed, places))
+            body_at = _first_difference(usual.poses, changed.poses)
             if command_at is None or body_at is None:
                 continue
             earliest = {each: self._first_command(each, cells, usual, changed) for each, cells in sources.items()}
             cause = f"disturbing the cells of {name} at tick {self._at}"
             return [
                 _judged(cause, "its commands", command_at, earliest[name]),
-                _judged(cause, "the body", body_at, min(earliest.values()) + step),
+                _judged(cause, "the body", body_at, min(earliest.values()) + self._schedule.body_period),
             ]
         raise ContractError(f"responds: no spikes made the decoder {name} move the body, so nothing can be checked.")
 
@@ -172,19 +185,23 @@ class _Audit:
             "period": self._schedule.clock.duration(self._schedule.body_period),
             "at": self._schedule.clock.duration(self._at),
         }
+        middle = len(ids) // 2
+        first, last = ids[:1], ids[-1:]
+        first_half, second_half = ids[: middle + 1], ids[middle:]
         for amount in _AMOUNTS:
-            for cells in (ids[:1], ids[-1:], ids[: len(ids) // 2 + 1], ids[len(ids) // 2 :], ids):
-                usual, changed = (
-                    self._run(_PROBE, Startled(cells=cells, amount=each, **timing)) for each in (0, amount)
-                )
+            for cells in (first, last, first_half, second_half, ids):
+                usual = self._run(_PROBE, Startled(cells=cells, amount=0, **timing))
+                changed = self._run(_PROBE, Startled(cells=cells, amount=amount, **timing))
                 yield usual, changed
         # Cells that already fire enough to saturate the decoder show only by their absence.
         quiet = Startled(cells=ids, amount=0, **timing)
         silenced = self._run(_PROBE, quiet, Silence(at=timing["at"], cells=ids))
+        # They still fire, but from then on the decoder gets none of it.
         yield self._run(_PROBE, quiet), silenced._replace(spikes=silenced.spikes.between(0, self._at))
 
     def _first_command(self, decoder: str, sources: np.ndarray, usual: _History, changed: _History) -> int:
         """The tick from which the decoder's commands may differ, given when the spikes of its `sources` first do."""
-        own = [each.spikes[np.isin(each.spikes.neurons, sources)] for each in (usual, changed)]
-        spike_at = own[0].diverges_from(own[1])
+        usual_spikes = usual.spikes[np.isin(usual.spikes.neurons, sources)]
+        changed_spikes = changed.spikes[np.isin(changed.spikes.neurons, sources)]
+        spike_at = usual_spikes.diverges_from(changed_spikes)
         return self._stops[-1] if spike_at is None else self._schedule.first_command(decoder, spike_at)

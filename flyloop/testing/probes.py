@@ -1,5 +1,6 @@
 """Parts that the audit adds to an experiment, to disturb it at a known moment."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from flyloop.base.clock import LAST_TICK, Duration
 from flyloop.base.descriptions import description
 from flyloop.base.events import Events
 from flyloop.connectomes.selection import Selection
+from flyloop.ports.abilities import Force, Pushable
 from flyloop.ports.context import Context
 from flyloop.ports.parts import Body, Encoder, Observe, Signal
 from flyloop.ports.specs import BodySpec, EncoderSpec
@@ -17,11 +19,16 @@ CLOCK = "audit clock"
 
 @description
 class WithClock(BodySpec):
-    """A body with one more signal: how far it has run. An encoder thus knows which moment it is looking at."""
+    """A body with one more signal: how far it has run. An encoder thus knows which moment it is looking at.
+
+    Args:
+        body: The body that it stands in for.
+    """
 
     body: BodySpec
 
     def build(self, seed: int) -> Any:
+        """The running body, with this `seed`."""
         return _ClockedBody(self.body.build(seed), self.period)
 
 
@@ -42,15 +49,21 @@ class _ClockedBody:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._body, name)
 
-    def apply_forces(self, forces: Any, only_check: bool = False) -> None:
-        self._body.apply_forces(forces, only_check=only_check)  # type: ignore[attr-defined]
+    def apply_forces(self, forces: Sequence[Force], only_check: bool = False) -> None:
+        # From Python 3.12, a protocol does not see what only `__getattr__` gives.
+        assert isinstance(self._body, Pushable), "the experiment has already been built with its own body"
+        self._body.apply_forces(forces, only_check=only_check)
 
 
 @description
 class Startled(EncoderSpec):
     """An encoder that gives its cells input of one `amount` on every tick, once it sees the clock at `at` or later.
 
-    Until then it is `encoder`, or silent if it has only `cells`.
+    Args:
+        encoder: The encoder that it stands in for, whose input it gives too. With None it is silent until `at`.
+        cells: The cells to disturb. None means the targets of `encoder`.
+        at: The moment of the body from which it is startled.
+        amount: The size of each added input event. With 0 it adds none.
     """
 
     input_kinds = ("kick", "request", "current")
@@ -61,6 +74,7 @@ class Startled(EncoderSpec):
     amount: float
 
     def build(self, context: Context) -> Any:
+        """The running encoder, for the graph and the body in `context`."""
         if self.encoder:
             calm = self.encoder.build(context)
             return _Startling(self, calm, np.asarray(calm.targets))

@@ -18,17 +18,18 @@ def test_rates_follow_from_the_spikes_on_any_number_of_cores(tmp_path):
         "windows": {"late": {"last": "0.1s"}},
         "silence": "cell_type=AOTU019",
     }
-    one, two = (
-        activate("demo", LEFT, workers=1, **keys),
-        activate("demo", LEFT, workers=2, out=tmp_path, shiu_columns=True, **keys),
-    )
+    one = activate("demo", LEFT, workers=1, **keys)
+    two = activate("demo", LEFT, workers=2, out=tmp_path, shiu_columns=True, **keys)
     assert one.table("spikes") == two.table("spikes")
-    spikes, rates = two.to_pandas("spikes"), two.to_pandas().set_index("neuron_id")
+    spikes = two.to_pandas("spikes")
+    rates = two.to_pandas().set_index("neuron_id")
     for prefix, start, length_s in (("", 0, 0.4), ("late_", 3000, 0.1)):
         per_trial = spikes[spikes.tick >= start].groupby(["neuron_id", "trial"]).size().unstack(fill_value=0) / length_s
         assert np.allclose(rates.loc[per_trial.index, f"{prefix}rate_hz"], per_trial.mean(axis=1))
         assert np.allclose(rates.loc[per_trial.index, f"{prefix}rate_sd_hz"], per_trial.std(axis=1))
-    assert (len(rates), rates.driven.sum(), set(rates.cell_type[rates.silenced])) == (1518, 60, {"AOTU019"})
+    assert len(rates) == 1518
+    assert rates.driven.sum() == 60
+    assert set(rates.cell_type[rates.silenced]) == {"AOTU019"}
     assert rates.rate_hz[rates.driven].mean() == pytest.approx(80, rel=0.04)
     assert one.table("rates") == two.table("rates")
     shiu = two.to_pandas("shiu")
@@ -36,14 +37,16 @@ def test_rates_follow_from_the_spikes_on_any_number_of_cores(tmp_path):
     assert np.allclose(shiu.t * 1e4, spikes.tick)
 
 
-def test_silenced_cells_fire_but_are_not_heard():
+def test_silenced_cells_fire_but_transmit_nothing():
     measures = {name: {"cells": f"cell_type={name},side=left"} for name in ("AOTU025", "DNa02")}
-    heard, unheard = (
-        activate("demo", LEFT, silence=cells, trials=2, measures=measures) for cells in (None, "cell_type=AOTU025")
-    )
-    fired_hz = [run.to_pandas().query("cell_type == 'AOTU025'").rate_hz.mean() for run in (heard, unheard)]
-    assert fired_hz[0] == fired_hz[1] > 0
-    assert all(heard.summary[name] > unheard.summary[name] == 0 for name in measures)
+    intact = activate("demo", LEFT, trials=2, measures=measures)
+    silenced = activate("demo", LEFT, silence="cell_type=AOTU025", trials=2, measures=measures)
+
+    def fired_hz(run):
+        return run.to_pandas().query("cell_type == 'AOTU025'").rate_hz.mean()
+
+    assert fired_hz(intact) == fired_hz(silenced) > 0
+    assert all(intact.summary[name] > silenced.summary[name] == 0 for name in measures)
 
 
 def test_groups_onsets_and_pulses():
@@ -58,16 +61,15 @@ def test_groups_onsets_and_pulses():
         },
         "slow": {"cells": [1], "rate_hz": 50},
     }
-    spikes = activate(Connectome.from_edges([], [], [], n_neurons=2), drives=drives, trials=1, duration="4s").to_pandas(
-        "spikes"
-    )
+    unconnected = Connectome.from_edges([], [], [], n_neurons=2)
+    spikes = activate(unconnected, drives=drives, trials=1, duration="4s").to_pandas("spikes")
     assert spikes.tick[spikes.neuron_id == 0].tolist() == [101, 201, 301]
     assert (spikes.neuron_id == 1).sum() == pytest.approx(200, abs=45)
 
 
 @pytest.mark.parametrize(("synapses", "ignited"), [(400, True), (20, False)])
 def test_ignition(synapses, ignited):
-    ring = Connectome.from_edges([0, 1, 2, 3], [1, 2, 3, 1], [400, *[synapses] * 3])
+    ring = Connectome.from_edges([0, 1, 2, 3], [1, 2, 3, 1], [400, synapses, synapses, synapses])
     result = activate(ring, [0], trials=2, duration="0.1s")
     assert result.summary["ignited"] is ignited
     assert result.arrays("spikes")["tick"].max() < 1000
@@ -75,8 +77,13 @@ def test_ignition(synapses, ignited):
 
 def test_a_study_resumes(tmp_path):
     study = Activation.of({"drives": {"a": {"cells": LEFT}}, "trials": 12, "duration": "0.2s"})
+
+    def interrupt_after_three(done, total):
+        if done == 3:
+            signal.raise_signal(signal.SIGINT)
+
     with pytest.raises(Suspended):
-        study.run(tmp_path / "a", progress=lambda done, total: done == 3 and signal.raise_signal(signal.SIGINT))
+        study.run(tmp_path / "a", progress=interrupt_after_three)
     assert resume(tmp_path / "a").table("spikes") == study.run(tmp_path / "b").table("spikes")
 
 

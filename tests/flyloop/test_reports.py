@@ -9,7 +9,8 @@ import pytest
 from flyloop import Connectome, Experiment, activate, sweep, write_report, write_video
 from flyloop.reports.figures import extremes
 
-HOSTILE, BIG_ID = "=</script><img src=x onerror=alert(1)><b>x</b>", 720575940624963787
+HOSTILE = "=</script><img src=x onerror=alert(1)><b>x</b>"
+BIG_ID = 720575940624963787
 
 
 @pytest.fixture
@@ -26,7 +27,9 @@ def show():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        page, trouble = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(offline=True), []
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(offline=True)
+        trouble = []
         for event in ("pageerror", "dialog", "requestfailed"):
             page.on(event, lambda what: trouble.append(what))
 
@@ -49,7 +52,8 @@ def test_thinning_keeps_the_peaks():
 def test_names_stay_text_and_ids_whole_in_files(hostile_run):
     assert "<img src=x" not in hostile_run.report.read_text()
     with (hostile_run.folder / "rates.csv").open() as file:
-        assert {row["neuron_id"]: row["cell_type"] for row in csv.DictReader(file)}[str(BIG_ID)] == f"'{HOSTILE}"
+        types = {row["neuron_id"]: row["cell_type"] for row in csv.DictReader(file)}
+    assert types[str(BIG_ID)] == f"'{HOSTILE}"
 
 
 @pytest.mark.slow
@@ -57,7 +61,8 @@ def test_names_stay_text_and_ids_whole_on_the_page(hostile_run, show):
     page = show(hostile_run.report)
     assert HOSTILE in page.inner_text("h1")
     buttons = [button.get_attribute("data-title") for button in page.query_selector_all(".modebar-btn")]
-    assert "Zoom" in buttons and not any("Share" in title for title in buttons)
+    assert "Zoom" in buttons
+    assert not any("Share" in title for title in buttons)
     assert f"{HOSTILE} {BIG_ID}" in page.locator(".xtick").all_text_contents()
 
 
@@ -77,16 +82,11 @@ def test_the_slider_replays_the_run(tmp_path, show):
 
 @pytest.mark.slow
 def test_sweeps_and_comparisons_draw(tmp_path, show):
-    sweep(
-        Experiment.load("track", duration="0.2s"), {"model.w_syn_mv": [0.1, 0.2, 0.3], "seed": [0, 1]}, tmp_path / "s"
-    )
-    assert show(tmp_path / "s" / "report.html").locator(".errorbar").count() > 5
-    assert (
-        show(write_report(list((tmp_path / "s" / "jobs").iterdir()), tmp_path / "all.html"))
-        .locator(".scatterlayer .trace")
-        .count()
-        > 12
-    )
+    folder = tmp_path / "sweep"
+    sweep(Experiment.load("track", duration="0.2s"), {"model.w_syn_mv": [0.1, 0.2, 0.3], "seed": [0, 1]}, folder)
+    assert show(folder / "report.html").locator(".errorbar").count() > 5
+    comparison = write_report(list((folder / "jobs").iterdir()), tmp_path / "all.html")
+    assert show(comparison).locator(".scatterlayer .trace").count() > 12
 
 
 @pytest.mark.slow

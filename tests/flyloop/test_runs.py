@@ -25,21 +25,32 @@ def manifest(folder):
 
 
 def launch(*arguments, **options):
-    return subprocess.Popen(
-        [sys.executable, "-m", "flyloop", *map(str, arguments)], stderr=subprocess.PIPE, text=True, **options
-    )
+    command = [sys.executable, "-m", "flyloop", *map(str, arguments)]
+    return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options)
 
 
 def wait_for_status(folder, process, *statuses):
-    while (
-        not ((folder / "manifest.json").exists() and manifest(folder)["status"] in statuses) and process.poll() is None
-    ):
+    while process.poll() is None:
+        if (folder / "manifest.json").exists() and manifest(folder)["status"] in statuses:
+            return
+        time.sleep(0.001)
+
+
+def wait_for_another_tick(folder, process):
+    tick = manifest(folder).get("tick")
+    while manifest(folder).get("tick") == tick and process.poll() is None:
         time.sleep(0.001)
 
 
 def stop_at_once():
+    """A `progress` that asks for a stop, only once since a second signal would cancel the run."""
     signals = [signal.SIGTERM]
-    return lambda done, total: signals and signal.raise_signal(signals.pop())
+
+    def progress(done, total):
+        if signals:
+            signal.raise_signal(signals.pop())
+
+    return progress
 
 
 def file_digests(run):
@@ -53,19 +64,18 @@ def unbroken(tmp_path_factory):
 
 def test_a_run_folder(unbroken):
     loop = Experiment.load("track").build()
-    spikes, recorded = loop.advance_to(200_000), unbroken.arrays("spikes")
+    spikes = loop.advance_to(200_000)
+    recorded = unbroken.arrays("spikes")
     assert np.array_equal(recorded["tick"], spikes.ticks)
     assert np.array_equal(recorded["neuron_id"], loop.graph.ids[spikes.neurons])
     signals = unbroken.to_pandas("signals")
     assert signals.tick.tolist() == list(range(0, 200_001, 100))
-    assert unbroken.summary["bearing_error_deg"] == pytest.approx(
-        np.degrees(signals.target_bearing_rad[-200:].abs().mean())
-    )
-    assert (unbroken.manifest["graph"]["hash"], unbroken.manifest["semantics"]) == (
-        loop.graph.digest,
-        "shiu-lif/f64-v1",
-    )
-    assert (unbroken.manifest["wiring"], unbroken.manifest["engineered"][-1]) == ([], "The network itself.")
+    late_error_deg = np.degrees(signals.target_bearing_rad[-200:].abs().mean())
+    assert unbroken.summary["bearing_error_deg"] == pytest.approx(late_error_deg)
+    assert unbroken.manifest["graph"]["hash"] == loop.graph.digest
+    assert unbroken.manifest["semantics"] == "shiu-lif/f64-v1"
+    assert unbroken.manifest["wiring"] == []
+    assert unbroken.manifest["engineered"][-1] == "The network itself."
     assert not (unbroken.folder / "parts").exists()
 
 
@@ -91,20 +101,26 @@ def test_row_groups_do_not_depend_on_parts(tmp_path, monkeypatch):
 def test_a_signal_that_comes_too_late_for_the_run_still_stops_the_caller(tmp_path, request):
     earlier = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, earlier))
+
+    def interrupt_at_the_end(done, total):
+        if done == total:
+            signal.raise_signal(signal.SIGINT)
+
     with pytest.raises(KeyboardInterrupt):
-        mock_experiment().run(
-            tmp_path, progress=lambda done, total: done == total and signal.raise_signal(signal.SIGINT)
-        )
+        mock_experiment().run(tmp_path, progress=interrupt_at_the_end)
     assert Run(tmp_path).report.exists()
 
 
 def test_interventions_that_now_hit_other_cells_or_come_after_the_end(tmp_path):
-    (edges := tmp_path / "e.csv").write_text("pre,post,synapses\n1,2,5\n")
-    (cells := tmp_path / "n.csv").write_text("id,name\n1,a\n2,b\n")
+    folder = tmp_path / "run"
+    edges = tmp_path / "e.csv"
+    edges.write_text("pre,post,synapses\n1,2,5\n")
+    cells = tmp_path / "n.csv"
+    cells.write_text("id,name\n1,a\n2,b\n")
     later = {"kind": "silence", "at": "5s", "cells": "name=a"}
     experiment = Experiment(connectome={"source": edges, "neurons": cells}, body="mock", interventions=later)
     with pytest.raises(Suspended):
-        experiment.run(folder := tmp_path / "run", progress=stop_at_once())
+        experiment.run(folder, progress=stop_at_once())
     assert "The run ends before the intervention at 5s." in manifest(folder)["notes"]
     cells.write_text("id,name\n1,b\n2,a\n")
     with pytest.raises(InputError, match="cells of the interventions has changed"):
@@ -113,18 +129,17 @@ def test_interventions_that_now_hit_other_cells_or_come_after_the_end(tmp_path):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_suspends_and_a_held_folder_is_refused(unbroken, tmp_path, cli, number):
-    process = launch("run", *LONG, "--out", tmp_path / "run")
-    wait_for_status(folder := tmp_path / "run", process, "checkpointing")
+    folder = tmp_path / "run"
+    process = launch("run", *LONG, "--out", folder)
+    wait_for_status(folder, process, "checkpointing")
     process.send_signal(signal.SIGSTOP)
     assert "in use by a running process" in cli("resume", folder, status=2)
     process.send_signal(number)
     process.send_signal(signal.SIGCONT)
     assert "flyloop resume" in process.communicate()[1]
-    assert (process.returncode, manifest(folder)["status"], (folder / "spikes.parquet").exists()) == (
-        130,
-        "suspended",
-        False,
-    )
+    assert process.returncode == 130
+    assert manifest(folder)["status"] == "suspended"
+    assert not (folder / "spikes.parquet").exists()
     with pytest.raises(UnavailableError, match="not finished"):
         Run(folder)
     assert file_digests(resume(folder, report=False)) == file_digests(unbroken)
@@ -135,23 +150,24 @@ def test_a_signal_suspends_and_a_held_folder_is_refused(unbroken, tmp_path, cli,
 
 @pytest.mark.parametrize("kills", [4, pytest.param(50, marks=pytest.mark.slow)])
 def test_kill_9(unbroken, tmp_path, kills):
-    random, folder, seen = np.random.default_rng(kills), tmp_path / "run0", []
-    while len(seen) < kills:
+    random = np.random.default_rng(kills)
+    folder = tmp_path / "run0"
+    seen = set()
+    for kill in range(kills):
         process = launch("resume", folder) if folder.exists() else launch("run", *LONG, "--out", folder)
         wait_for_status(folder, process, "queued", "validating", "running", "checkpointing")
-        if len(seen) % 4:  # else very early, even before the first tick
-            tick = manifest(folder).get("tick", -1)
-            while manifest(folder).get("tick", -1) == tick and process.poll() is None:
-                time.sleep(0.001)
+        if kill % 4 != 0:  # every fourth comes very early, even before the first tick
+            wait_for_another_tick(folder, process)
         time.sleep(random.uniform(0, 0.3))
-        if len(seen) % 2:
+        if kill % 2 == 1:
             wait_for_status(folder, process, "checkpointing")
         process.kill()
         process.communicate()
-        seen.append(manifest(folder)["status"])
-        if seen[-1] == "completed" or len(seen) == kills:
+        status = manifest(folder)["status"]
+        seen.add(status)
+        if status == "completed" or kill == kills - 1:
             assert file_digests(resume(folder, report=False)) == file_digests(unbroken)
-            folder = tmp_path / f"run{len(seen)}"
+            folder = tmp_path / f"run{kill + 1}"
     assert "checkpointing" in seen
 
 
@@ -162,15 +178,20 @@ def test_a_disk_that_takes_no_more(unbroken, tmp_path):
     process = launch(
         "run", "--duration", "20s", "--checkpoint-every", "5s", "--out", tmp_path, preexec_fn=limit_file_size
     )
-    assert "cannot write" in (message := process.communicate()[1])
-    assert (process.returncode, "flyloop resume" in message, manifest(tmp_path)["status"]) == (2, True, "failed")
+    _, message = process.communicate()
+    assert "cannot write" in message
+    assert "flyloop resume" in message
+    assert process.returncode == 2
+    assert manifest(tmp_path)["status"] == "failed"
     assert file_digests(resume(tmp_path, report=False)) == file_digests(unbroken)
 
 
 def test_resuming_anything_else_is_refused_with_what_changed(tmp_path, monkeypatch):
-    (edges := tmp_path / "edges.csv").write_text("pre,post,synapses\n1,2,5\n")
+    folder = tmp_path / "run"
+    edges = tmp_path / "edges.csv"
+    edges.write_text("pre,post,synapses\n1,2,5\n")
     with pytest.raises(Suspended):
-        Experiment.of({"connectome": edges, "body": "fly"}).run(folder := tmp_path / "run", progress=stop_at_once())
+        Experiment.of({"connectome": edges, "body": "fly"}).run(folder, progress=stop_at_once())
     before = (folder / "manifest.json").read_text()
     with monkeypatch.context() as patch:
         patch.setattr("mujoco.__version__", "9.9")
@@ -212,8 +233,10 @@ def test_divergence_keeps_what_was_recorded(tmp_path):
         mock_experiment(**{"body.stiffness": -1e9}).run(tmp_path)
     run = Run(tmp_path, partial=True)
     assert "17,928 edges" in run.report.read_text()
-    assert (run.manifest["status"], run.manifest["error"]) == ("failed", str(error.value))
-    assert len(run.table("signals")) > 5 < len(run.table("spikes"))
+    assert run.manifest["status"] == "failed"
+    assert run.manifest["error"] == str(error.value)
+    assert len(run.table("signals")) > 5
+    assert len(run.table("spikes")) > 5
     assert "The run failed" in run.report.read_text()
 
 
@@ -238,5 +261,6 @@ def test_a_body_that_cannot_save_is_refused_only_when_a_checkpoint_is_asked_for(
 def test_replayed_commands_give_back_every_pose(tmp_path):
     push = flyloop.Push(at="0.1s", duration="33ms", force=(0, 8, 0))
     run = Experiment.load("track", duration="0.5s", interventions=[push]).run(tmp_path, report=False)
-    replay, signals = Replay(run), run.arrays("signals")
+    replay = Replay(run)
+    signals = run.arrays("signals")
     assert [replay.body.observe("y_mm") for _ in replay.at(signals["tick"])] == signals["y_mm"].tolist()

@@ -32,19 +32,13 @@ def test_table_differences_failures_and_starting_again(tmp_path):
     assert rows.error.dropna().str.contains("overflowed").all()
     x = rows[rows.status == "completed"].pivot(index="seed", columns=GAIN, values="x")
     row = result.to_pandas("differences").query(f"measure == 'x' and `{GAIN}` == 200 and pairs == 3").iloc[0]
-    assert np.allclose(
-        [row.difference, row.ci_low, row.ci_high],
-        [(x[200] - x[50]).mean(), *stats.ttest_rel(x[200], x[50]).confidence_interval()],
-    )
+    interval = stats.ttest_rel(x[200], x[50]).confidence_interval()
+    assert np.allclose([row.difference, row.ci_low, row.ci_high], [(x[200] - x[50]).mean(), *interval])
     assert "9 of 18 jobs failed" in (tmp_path / "report.html").read_text()
 
     counts = []
-    sweep(
-        STUDY,
-        {GAIN: [50, 100, 200], "body.stiffness": [0], "seed": range(4)},
-        tmp_path,
-        progress=lambda *count: counts.append(count),
-    )
+    overlapping = {GAIN: [50, 100, 200], "body.stiffness": [0], "seed": range(4)}
+    sweep(STUDY, overlapping, tmp_path, progress=lambda done, total: counts.append((done, total)))
     assert counts == [(9, 12), (10, 12), (11, 12), (12, 12)]
     with pytest.raises(InputError, match=r"another sweep.*damping"):
         sweep(STUDY.with_settings({"body.damping": 1}), grid, tmp_path)
@@ -54,20 +48,18 @@ def test_a_changed_file_makes_new_jobs(tmp_path):
     def digests():
         grid = {"silenced": [None, str(tmp_path / "ids.txt")], "body.mass": np.linspace(1, 2, 1)}
         study = STUDY.with_settings({"decoders.motor": {"kind": "linear", "file": tmp_path / "weights.csv"}})
-        return (
-            sweep(study, grid, tmp_path / "out", baseline={"body.mass": 1}, workers=1)
-            .results["results_digest"]
-            .to_pylist()
-        )
+        result = sweep(study, grid, tmp_path / "out", baseline={"body.mass": 1}, workers=1)
+        return result.results["results_digest"].to_pylist()
 
     (tmp_path / "ids.txt").write_text("10000")
     (tmp_path / "weights.csv").write_text("id,command,weight\n10000,force,1")
-    first = digests()
+    intact, silenced = digests()
     (tmp_path / "ids.txt").write_text("10001")
-    second = digests()
-    assert (second[0] == first[0], second[1] == first[1]) == (True, False)
+    intact_again, other_silenced = digests()
+    assert intact_again == intact
+    assert other_silenced != silenced
     (tmp_path / "weights.csv").write_text("id,command,weight\n10000,force,2")
-    assert set(digests()).isdisjoint(first + second)
+    assert set(digests()).isdisjoint([intact, silenced, other_silenced])
 
 
 @pytest.mark.slow
@@ -106,7 +98,8 @@ def test_one_core_two_cores_and_a_cluster_that_loses_a_worker_agree(tmp_path):
     from distributed import Client, LocalCluster
 
     grid = {GAIN: [40, 80, 120, 160, 200], "control": [None, "shuffled"], "seed": range(20)}
-    tables = [sweep(STUDY, grid, tmp_path / str(workers), workers=workers).results for workers in (1, 2)]
+    on_one_core = sweep(STUDY, grid, tmp_path / "1", workers=1)
+    on_two_cores = sweep(STUDY, grid, tmp_path / "2", workers=2)
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster,
         Client(cluster) as client,
@@ -117,9 +110,7 @@ def test_one_core_two_cores_and_a_cluster_that_loses_a_worker_agree(tmp_path):
             if done == 100:
                 os.kill(victim, signal.SIGKILL)
 
-        tables.append(
-            sweep(STUDY, grid, tmp_path / "dask", dask=cluster.scheduler_address, progress=kill_midway).results
-        )
+        on_cluster = sweep(STUDY, grid, tmp_path / "dask", dask=cluster.scheduler_address, progress=kill_midway)
         assert victim not in client.run(os.getpid).values()
-    assert tables[0]["status"].to_pylist() == ["completed"] * 200
-    assert tables[0] == tables[1] == tables[2]
+    assert on_one_core.results["status"].to_pylist() == ["completed"] * 200
+    assert on_one_core.results == on_two_cores.results == on_cluster.results
