@@ -1,4 +1,8 @@
-"""The command line. Commands import what they need when they run, so that help is quick."""
+"""The command line.
+
+A command that simulates has a file of its own, and those that only look at things are in `inspecting`. A new one is
+added to `_COMMANDS`. Commands import what they need when they run, so that help is quick.
+"""
 
 import gc
 import sys
@@ -7,8 +11,10 @@ import typer
 
 from flyloop.base.errors import FlyloopError
 
-from . import inspecting, running
+from . import activate, inspecting, resume, run, sweep, verify
 from .console import Command
+
+_COMMANDS = (run.run, resume.resume, activate.activate, sweep.sweep, inspecting.report, verify.verify)
 
 app = typer.Typer(
     help="Run a fly's connectome as a spiking network, in a closed loop with a body.",
@@ -17,13 +23,16 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _command in (running.run, running.resume, running.activate, running.sweep, inspecting.report, inspecting.verify):
+for _command in _COMMANDS:
     app.command(cls=Command)(_command)
 app.add_typer(inspecting.datasets, name="datasets")
 
 
 def main() -> None:
-    """Exits with 2 for what the user can put right, 1 for a run that diverged, and 130 for one that was stopped."""
+    """Run the command that the user typed.
+
+    It exits with 2 for what the user can put right, 1 for a run that diverged, and 130 for one that was stopped.
+    """
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     gc.set_threshold(50_000)  # imports make many objects and no garbage, and looking for it takes a tenth of a run
     try:
@@ -32,4 +41,4 @@ def main() -> None:
         print(f"flyloop: {error}", file=sys.stderr)
         sys.exit(1 if isinstance(error, FloatingPointError) else 2)
     finally:
-        gc.freeze()  # likewise at exit
+        gc.freeze()  # so that Python does not look for garbage at exit either

@@ -1,7 +1,6 @@
-"""What the commands print, and how they read values."""
+"""What the commands print, and how they end when they are stopped."""
 
 import sys
-import tomllib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -20,6 +19,7 @@ class Command(TyperCommand):
     """A command that drops none of its options, and says how to go on when it is stopped."""
 
     def parse_args(self, context: Any, words: list[str]) -> list[str]:
+        """Read the typed `words` into `context`. An option that is given twice would silently lose a value."""
         given = Counter(word.partition("=")[0] for word in words)
         for option in self.params:
             name = option.opts[0]
@@ -28,6 +28,7 @@ class Command(TyperCommand):
         return super().parse_args(context, words)
 
     def invoke(self, context: Any) -> Any:
+        """Run the command with the values in `context`."""
         try:
             return super().invoke(context)
         except KeyboardInterrupt as stop:
@@ -35,29 +36,12 @@ class Command(TyperCommand):
             raise Exit(130) from None
 
 
-def parse_value(text: str) -> Any:
-    """As TOML would read it, or else as text, so that `10ms` needs no quotes. `none` is no value."""
-    try:
-        return tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
-        return None if text.strip().lower() == "none" else text.strip()
-
-
-def parse_pairs(option: str, pairs: Iterable[str] | None, parse: Callable[[str], Any] = parse_value) -> dict[str, Any]:
-    settings = {}
-    for pair in pairs or ():
-        key, equals, value = pair.partition("=")
-        if not equals:
-            raise InputError(f"{option} takes KEY=VALUE, not {pair!r}.")
-        if key.strip() in settings:
-            raise InputError(f"{option} gives {key.strip()} twice. Give it once.")
-        settings[key.strip()] = parse(value)
-    return settings
-
-
 @contextmanager
 def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
-    """Also says when numba compiles, which would otherwise look like a hang."""
+    """Give a function that shows progress under `title`, when called with what is done and the total.
+
+    It also says when numba compiles, which would otherwise look like a hang.
+    """
     from numba.core import event
     from tqdm import tqdm
 
@@ -66,56 +50,62 @@ def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
 
         def on_start(self, compilation: Any) -> None:
             if not self.is_given:
-                print(
-                    "Compiling for this machine. That takes some seconds, and is done once.",
-                    file=sys.stderr,
-                    flush=True,
-                )
+                notice = "Compiling for this machine. That takes some seconds, and is done once."
+                print(notice, file=sys.stderr, flush=True)
             self.is_given = True
 
         def on_end(self, compilation: Any) -> None:
             pass
 
-    bars: list[Any] = []
+    bar = None  # until the total is known
 
     def show(done: int, total: int) -> None:
-        if not bars:
+        nonlocal bar
+        if bar is None:
             shape = "{desc} {percentage:3.0f}% |{bar}| {elapsed}, {remaining} left"
-            bars.append(tqdm(desc=title, total=total, initial=done, bar_format=shape, leave=False, disable=None))
-        bars[0].update(done - bars[0].n)
+            bar = tqdm(desc=title, total=total, initial=done, bar_format=shape, leave=False, disable=None)
+        bar.update(done - bar.n)
 
     try:
         with event.install_listener("numba:compile", CompileNotice()):
             yield show
     finally:
-        for bar in bars:
+        if bar is not None:
             bar.close()
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Print `rows` of values in aligned columns under a `header`."""
     from flyloop.base.text import aligned, shown
 
-    print(aligned([header, *([shown(value) for value in row] for row in rows)]))
+    texts = [[shown(value) for value in row] for row in rows]
+    print(aligned([header, *texts]))
 
 
 def print_notes(notes: Iterable[str]) -> None:
+    """Print `notes`, but for checksums, which are for the manifest."""
     for note in notes:
-        if "SHA-256" not in note:  # checksums are for the manifest
+        if "SHA-256" not in note:
             print(note)
 
 
 def print_summary(run: "Run") -> None:
+    """Print what `run` was, its measures and notes, and where its files are."""
     from flyloop.base.text import aligned, shown
     from flyloop.reports.single import alerts
 
-    manifest, graph, study = run.manifest, run.manifest["graph"], run.manifest["experiment"]
-    length = (f"{study['trials']} trials of " if "trials" in study else "") + run.clock.format(manifest["tick"])
-    speed = f", at {manifest['times_real_time']:.3g}× real time" if "times_real_time" in manifest else ""
-    control = f" ({study['control']})" if study.get("control") else ""
-    print(
-        f"{study['name']}{control} on {graph['name']} ({graph['neurons']:,} neurons), seed {manifest['seed']}: "
-        f"{length}{speed}"
-    )
+    manifest = run.manifest
+    graph = manifest["graph"]
+    study = manifest["experiment"]
+    title = study["name"]
+    if study.get("control"):
+        title += f" ({study['control']})"
+    length = run.clock.format(manifest["tick"])
+    if "trials" in study:
+        length = f"{study['trials']} trials of {length}"
+    if "times_real_time" in manifest:
+        length += f", at {manifest['times_real_time']:.3g}× real time"
+    print(f"{title} on {graph['name']} ({graph['neurons']:,} neurons), seed {manifest['seed']}: {length}")
     print(aligned([(f"  {name}", shown(value)) for name, value in run.summary.items()]))
     print_notes([*manifest["notes"], *alerts(manifest)])
     print(f"Report: {run.report}" if run.report.exists() else f"Results: {run.folder}")

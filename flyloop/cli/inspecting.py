@@ -1,43 +1,34 @@
-"""The commands that look at things."""
+"""The commands that look at things, and simulate no brain."""
 
-import json
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Context, Exit, Option, Typer
+from typer import Argument, Context, Option, Typer
 
 from flyloop.base.errors import unknown
 
-from .console import print_table, progress_bar
+from .console import print_table
 
 
 def report(
-    folders: Annotated[list[Path], Argument(metavar="DIR...")],
+    folders: Annotated[
+        list[Path], Argument(metavar="DIR...", help="The folder of a run or a sweep, or those of several runs.")
+    ],
     out: Annotated[
-        Path | None, Option(metavar="FILE", help="By default report.html in the folder, or comparison.html.")
+        Path | None,
+        Option(metavar="FILE", help="The page to write. By default report.html in the folder, or comparison.html."),
     ] = None,
     video: Annotated[bool, Option("--video", help="Also write video.mp4 into each run's folder.")] = False,
-    speed: Annotated[float, Option(help="Of the video; under 1 is slow motion.")] = 1.0,
+    speed: Annotated[float, Option(help="The video's speed: 1 is real time, and less is slow motion.")] = 1.0,
 ) -> None:
     """Rebuild the report of a run or a sweep, or lay several runs side by side."""
     from flyloop.reports.pages import write_report
     from flyloop.reports.video import write_video
 
     print(f"Report: {write_report(folders, out)}")
-    for folder in folders if video else ():
-        print(f"Video: {write_video(folder, speed=speed)}")
-
-
-def verify(backend: Annotated[str, Option(metavar="NAME")] = "cpu") -> None:
-    """Check that a backend gives the reference's bits on this machine."""
-    from flyloop.testing import verify as verifying
-
-    with progress_bar("verify"):
-        record = verifying.verify(backend)
-    columns = ("model", "case", "spikes", "equals_reference", "equals_pinned")
-    print_table(columns, ([case[column] for column in columns] for case in record["cases"]))
-    print(json.dumps(record))
-    raise Exit(int(not record["passed"]))
+    if video:
+        for folder in folders:
+            print(f"Video: {write_video(folder, speed=speed)}")
 
 
 datasets = Typer(help="List, fetch and show the public connectomes.", rich_markup_mode=None)
@@ -63,7 +54,7 @@ def list_datasets() -> None:
 
 
 @datasets.command()
-def fetch(name: str) -> None:
+def fetch(name: Annotated[str, Argument(help="A name that `flyloop datasets list` shows.")]) -> None:
     """Download a dataset, check it, and compile it."""
     if name not in _datasets():
         raise unknown("dataset", name, _datasets())
@@ -72,7 +63,9 @@ def fetch(name: str) -> None:
 
 
 @datasets.command()
-def show(name: Annotated[str, Argument(metavar="NAME|PATH")]) -> None:
+def show(
+    name: Annotated[str, Argument(metavar="NAME|PATH", help="A dataset's name, a folder or an edge list.")],
+) -> None:
     """Describe a dataset, a folder or an edge list. This downloads nothing."""
     from flyloop.connectomes.io.loading import load_connectome
 
@@ -83,8 +76,7 @@ def show(name: Annotated[str, Argument(metavar="NAME|PATH")]) -> None:
             return
     graph = load_connectome(name)
     print(f"{graph.name}: {graph.n_neurons:,} neurons, {graph.n_edges:,} edges, {graph.n_synapses:,} synapses")
-    print(
-        f"w_syn: {graph.w_syn_mv:.4g} mV\nhash: {graph.digest}\nannotations: "
-        f"{', '.join(graph.annotations.column_names) or 'none'}"
-    )
+    print(f"w_syn: {graph.w_syn_mv:.4g} mV")
+    print(f"hash: {graph.digest}")
+    print(f"annotations: {', '.join(graph.annotations.column_names) or 'none'}")
     print("\n".join(graph.notes))

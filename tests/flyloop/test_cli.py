@@ -3,8 +3,10 @@
 import json
 
 import pytest
+import typer
 
 from flyloop import Run
+from flyloop.cli import app
 
 
 def test_run_and_report(cli, tmp_path):
@@ -35,41 +37,28 @@ def test_silencing_adds_to_a_studys_own(cli, tmp_path):
 
 @pytest.mark.slow
 def test_activate_and_sweep(cli, tmp_path):
-    groups = ("--neurons", "cell_type=LC4", "--rate", 20, "--neurons", "10000,10001", "--rate", 90)
-    cli(
-        "activate",
-        "--connectome",
-        "demo",
-        *groups,
-        "--pulse",
-        "10ms/20ms",
-        "--window",
-        "w=0s:0.1s",
-        "--trials",
-        2,
-        "--out",
-        "a",
-    )
+    groups = "--neurons cell_type=LC4 --rate 20 --neurons 10000,10001 --rate 90"
+    command = f"activate --connectome demo {groups} --pulse 10ms/20ms --window w=0s:0.1s --trials 2 --out a"
+    cli(*command.split())
     assert Run(tmp_path / "a").table("spikes").column_names == ["tick", "neuron_id", "trial"]
-    printed = cli(
-        "sweep",
-        "--duration",
-        "0.3s",
-        "--controls",
-        "open-loop",
-        "--seeds",
-        2,
-        "--vary",
-        "model.w_syn_mv=0.2,0.3",
-        "--out",
-        "s",
-    )
+
+    command = "sweep --duration 0.3s --controls open-loop --seeds 2 --vary model.w_syn_mv=0.2,0.3 --out s"
+    printed = cli(*command.split())
     assert "8 of 8 jobs completed" in printed
 
 
 @pytest.mark.parametrize("command", ["", "run", "sweep"])
 def test_help(cli, command):
     assert "Usage:" in cli(*command.split(), "--help")
+
+
+def test_every_option_has_a_help_text():
+    commands = [typer.main.get_command(app)]
+    while commands:
+        command = commands.pop()
+        assert [option.name for option in command.params if not option.help] == [], command.name
+        if isinstance(command, typer.core.TyperGroup):
+            commands += command.commands.values()
 
 
 def test_verify_and_datasets(cli):

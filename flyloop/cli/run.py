@@ -1,0 +1,52 @@
+"""`flyloop run`."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from flyloop.base.errors import blame
+
+from .console import print_summary, progress_bar
+from .options import Backend, Connectome, Duration, Out, Seed, Settings, Silence, changes_of, selections_of
+
+
+def run(
+    experiment: Annotated[str, Argument(help="A TOML file, or track, escape, feed, reflex or song.")] = "track",
+    connectome: Connectome = None,
+    seed: Seed = None,
+    duration: Duration = None,
+    backend: Backend = None,
+    control: Annotated[
+        str | None, Option(metavar="NAME", help="Run a control: open-loop, mirrored, shuffled, replay or bypass.")
+    ] = None,
+    silence: Silence = None,
+    checkpoint_every: Annotated[
+        str | None,
+        Option(metavar="TIME", help="The simulated time between checkpoints. By default a minute of wall time."),
+    ] = None,
+    settings: Settings = None,
+    out: Out = None,
+    watch: Annotated[bool, Option("--watch", help="Show the body in MuJoCo's viewer, in real time.")] = False,
+    schedule: Annotated[bool, Option("--schedule", help="Print the schedule, and run nothing.")] = False,
+) -> None:
+    """Run a closed loop."""
+    from flyloop.studies.experiment import Experiment
+
+    changes = changes_of(
+        settings,
+        connectome=connectome,
+        seed=seed,
+        duration=duration,
+        backend=backend,
+        control=control,
+        checkpoint_every=checkpoint_every,
+    )
+    study = Experiment.load(experiment, **changes).with_silenced(selections_of(silence))
+    if schedule:
+        with blame("body"):
+            study.body.build(study.seed)  # which refuses a period that its physics cannot keep
+        print(study.schedule)
+        return
+    with progress_bar(study.name) as progress:
+        result = study.run(out, progress=progress, watch=watch)
+    print_summary(result)
