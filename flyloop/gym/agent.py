@@ -12,12 +12,17 @@ from flyloop.ports.context import Context
 from flyloop.ports.parts import Observe, Stateless
 from flyloop.ports.specs import DecoderSpec, EncoderSpec
 
-Bounds = tuple[float, float]
+Bounds = tuple[float, float]  # low and high
 
 
 @description
 class AgentInput(EncoderSpec):
-    """The agent's action, as a Poisson rate for each group of cells."""
+    """The agent's action, as a Poisson rate for each group of cells.
+
+    Args:
+        groups: The cells that each item of the action drives, by name. A cell in several groups gets their sum.
+        max_rate_hz: The rate of input to each cell of a group whose item is 1.
+    """
 
     is_sense = False
 
@@ -25,42 +30,62 @@ class AgentInput(EncoderSpec):
     max_rate_hz: Positive
 
     def build(self, context: Context) -> "Stimulator":
+        """The running encoder, for the graph in `context`."""
         groups = [context.select(cells) for cells in self.groups.values()]
-        if self.max_rate_hz * np.bincount(np.concatenate(groups)).max() > context.clock.max_rate_hz:
-            raise InputError(
-                f"max_rate_hz: a cell's groups together must give at most {context.clock.max_rate_hz:g} Hz."
-            )
+        groups_per_cell = np.bincount(np.concatenate(groups))
+        limit_hz = context.clock.max_rate_hz
+        if self.max_rate_hz * groups_per_cell.max() > limit_hz:
+            raise InputError(f"max_rate_hz: a cell's groups together must give at most {limit_hz:g} Hz.")
         return Stimulator(context, groups, self.max_rate_hz)
 
 
 class Stimulator(Stateless):
-    """`action` is set before every period, so it is no state."""
+    """The running `AgentInput`. The environment sets its `action` before every period, so that is no state.
+
+    Args:
+        context: Gives its random source.
+        groups: The indices of each group's cells.
+        max_rate_hz: The rate for an item of 1.
+    """
 
     def __init__(self, context: Context, groups: list[np.ndarray], max_rate_hz: float):
-        self.targets, self.action = all_of(groups), np.zeros(len(groups))
-        self._rates_hz = max_rate_hz * np.column_stack([np.isin(self.targets, cells) for cells in groups])
+        self.targets = all_of(groups)
+        self.action = np.zeros(len(groups))
+        is_member = np.column_stack([np.isin(self.targets, cells) for cells in groups])  # by target and group
+        self._rates_hz = np.where(is_member, max_rate_hz, 0.0)
         self._source = context.poisson(self.targets)
 
     def encode(self, observe: Observe, start: int, stop: int) -> Events:
+        """Poisson input for the ticks from `start` to before `stop`. It has no need to `observe`."""
         return self._source.events(self._rates_hz @ self.action, start, stop)
 
 
 @description
 class AgentCommands(DecoderSpec):
-    """The agent's action, as commands."""
+    """The agent's action, as commands.
+
+    Args:
+        ranges: For each command of the body that the agent sets, the values that items of -1 and of 1 stand for.
+    """
 
     ranges: dict[str, tuple[float, float]]
 
     def build(self, context: Context) -> "Commander":
+        """The running decoder, which needs nothing from `context`."""
         return Commander(self.ranges)
 
 
 class Commander(Stateless):
+    """The running `AgentCommands` with these `ranges`. The environment sets its `action` before every period."""
+
     def __init__(self, ranges: Mapping[str, Bounds]):
-        self.commands, self.sources, self.action = list(ranges), np.zeros(0, np.int64), np.zeros(len(ranges))
+        self.commands = list(ranges)
+        self.sources = np.zeros(0, np.int64)
+        self.action = np.zeros(len(ranges))
         self._ranges = list(ranges.values())
 
     def decode(self, spikes: Events, tick: int) -> list[float]:
+        """The action, scaled to the commands' ranges, whatever the `spikes` and the `tick`."""
         return [
             (low + high + value * (high - low)) / 2
             for value, (low, high) in zip(self.action.tolist(), self._ranges, strict=True)

@@ -1,5 +1,6 @@
 """Any experiment as a Gymnasium environment. The agent is one more encoder or decoder of the same loop."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,17 +19,35 @@ from flyloop.studies.running import Loop
 from .agent import AgentCommands, AgentInput, Bounds
 from .screen import Screen
 
-AGENT, _USUAL_STEP = "agent", UsualPeriod("10ms")
+AGENT = "agent"  # the name of its encoder and of its decoder
+_USUAL_STEP = UsualPeriod("10ms")
 
 
 class LoopEnv(gymnasium.Env):
-    """An episode is a run of `experiment`, truncated at its duration. `loop` is the running loop.
+    """An experiment as a Gymnasium environment, in which the agent obeys the timing rule as any other part does.
 
-    The action has an item from 0 to 1 for each group in `stimulate`, which scales `max_rate_hz`, and then one
-    from -1 to 1 for each of `command`, which spans its (low, high). Items outside are clipped.
-    The observation has the signals in `observe`, flattened and clipped to any bounds given with them, and
-    then the mean rate in Hz of each group in `rates` over the last step.
-    `reward` and `terminated` are called with the loop after each step. `settings` change the experiment.
+    The action has an item for each group in `stimulate`, and then one for each of `command`. Items outside their
+    bounds are clipped. The observation has the signals in `observe`, flattened, and then an item for each group in
+    `rates`. Both spaces are flat and float32.
+
+    Args:
+        experiment: An experiment, or its TOML file or built-in name. An episode is truncated at its duration.
+        stimulate: Selections of cells, by name. An item from 0 to 1 scales their Poisson input.
+        command: The (low, high) of some of the body's commands, by name. An item from -1 to 1 spans that range.
+        observe: Signals of the body, as a list or with the bounds to clip each to. Without bounds, the signal's own
+            are used, which may be infinite.
+        rates: Selections of cells, by name, whose mean rate of transmitted spikes over the step is observed, in Hz.
+        reward: Called with the loop after each step. None gives a reward of 0. To be pickled it must be importable.
+        terminated: Called likewise, and says whether the episode is over. With None it is only ever truncated.
+        period: The length of a step, such as `"20ms"`.
+        latency: How long it takes until a stimulus reaches the brain.
+        max_rate_hz: The rate of input for an item of 1.
+        connectome: A graph, or the name or the path of one, in place of the experiment's own.
+        settings: Changes to the experiment, by dotted key.
+        render_mode: `rgb_array`, or `human` for a window, which needs the `video` extra.
+
+    Attributes:
+        loop: The running loop.
     """
 
     metadata: dict[str, Any] = {"render_modes": ["rgb_array", "human"], "render_fps": 100}  # noqa: RUF012
@@ -52,19 +71,15 @@ class LoopEnv(gymnasium.Env):
     ):
         if not (stimulate or command) or not (observe or rates):
             raise InputError("an env needs an action (stimulate or command) and an observation (observe or rates).")
-        for name, given in {"stimulate": stimulate, "command": command, "rates": rates}.items():
-            if given and not isinstance(given, Mapping):
-                raise InputError(f"{name}: must map names to {'(low, high)' if name == 'command' else 'selections'}.")
+        _require_mapping("stimulate", stimulate, of="selections")
+        _require_mapping("command", command, of="(low, high)")
+        _require_mapping("rates", rates, of="selections")
         if not all(each is None or callable(each) for each in (reward, terminated)):
             raise InputError("reward and terminated must be functions of the loop.")
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise unknown("render_mode", render_mode, self.metadata["render_modes"])
-        experiment = experiment if isinstance(experiment, Experiment) else Experiment.load(experiment)
-        if connectome is not None and "connectome" in (settings or {}):
-            raise InputError("connectome is given twice: as an argument, and in settings.")
-        experiment = experiment.with_settings(
-            {**({} if connectome is None else {"connectome": connectome}), **(settings or {})}
-        )
+
+        experiment = _changed(experiment, connectome, settings or {})
         if AGENT in experiment.encoders | experiment.decoders:
             raise InputError(f"the experiment has a part named {AGENT!r}, a name that the env needs. Rename it.")
         agent: dict[str, Any] = {}
@@ -79,61 +94,74 @@ class LoopEnv(gymnasium.Env):
         if command:
             keys = {"ranges": command, "period": period}
             agent[f"decoders.{AGENT}"] = AgentCommands(**keys)
-        self.experiment, self.render_mode = experiment.with_settings(agent), render_mode
+        self.experiment = experiment.with_settings(agent)
         self.loop = self.experiment.build()
-        self._period = (self.loop.schedule.encoders | self.loop.schedule.decoders)[AGENT].period
-        self._reward, self._terminated = reward, terminated
-        self.metadata = self.metadata | {"render_fps": float(self.loop.clock.ticks_per_s / self._period)}
-        self._n_stimuli, self._refusal = len(stimulate or ()), "call reset before the first step."
-        self._screen: Screen | None = None
-        lows = np.array([0] * self._n_stimuli + [-1] * len(command or ()), np.float32)
-        self.action_space = Box(lows, np.ones_like(lows))
-        self._action_lows = lows.tolist()
-        self._set_up_observation(observe, rates or {})
-        if render_mode and not isinstance(self.loop.body, Renderable):
-            raise UnavailableError("this body cannot be drawn.")
 
-    def _set_up_observation(
-        self, observe: Sequence[str] | Mapping[str, Bounds | None], rates: Mapping[str, Any]
-    ) -> None:
-        given = (
-            observe
-            if isinstance(observe, Mapping)
-            else dict.fromkeys([observe] if isinstance(observe, str) else observe)
-        )
-        self._signals: list[tuple[str, int | slice]] = []
+        self._period = (self.loop.schedule.encoders | self.loop.schedule.decoders)[AGENT].period
+        self._reward = reward
+        self._terminated = terminated
+        self._refusal = "call reset before the first step."  # why no step can be taken now, or empty
+        self._set_up_action(n_stimuli=len(stimulate or ()), n_commands=len(command or ()))
+        self._set_up_observation(_with_bounds(observe), rates or {})
+
+        self.render_mode = render_mode
+        self.metadata = self.metadata | {"render_fps": float(self.loop.clock.ticks_per_s / self._period)}
+        self._screen: Screen | None = None
+        if render_mode:
+            self._renderable_body()
+
+    def _set_up_action(self, n_stimuli: int, n_commands: int) -> None:
+        self._n_stimuli = n_stimuli
+        self._action_lows = [0.0] * n_stimuli + [-1.0] * n_commands
+        lows = np.array(self._action_lows, np.float32)
+        self.action_space = Box(lows, np.ones_like(lows))
+
+    def _set_up_observation(self, observe: Mapping[str, Bounds | None], rates: Mapping[str, Any]) -> None:
+        loop = self.loop
+        self._signals: list[tuple[str, int | slice]] = []  # each with its place in the observation
         bounds: list[Bounds] = []
-        for name, own in given.items():
+        for name, given_bounds in observe.items():
             with blame("observe"):
-                signal = self.loop.context(AGENT).signal(name)
+                signal = loop.context(AGENT).signal(name)
+            first = len(bounds)
             size = int(np.prod(signal.shape))
-            self._signals.append((name, slice(len(bounds), len(bounds) + size) if signal.shape else len(bounds)))
-            bounds += [own or (signal.low, signal.high)] * size
+            place = slice(first, first + size) if signal.shape else first
+            self._signals.append((name, place))
+            bounds += [given_bounds or (signal.low, signal.high)] * size
+
         with blame("rates"):
-            groups = [self.loop.graph.select(cells) for cells in rates.values()]
+            groups = [loop.graph.select(cells) for cells in rates.values()]
         self._first_rate = len(bounds)
-        self._hz_per_spike = np.zeros((self.loop.graph.n_neurons, len(groups)), np.float32)
-        for k, cells in enumerate(groups):
-            self._hz_per_spike[cells, k] = 1 / (len(cells) * self._period * self.loop.clock.tick_s)
-        self._low, self._high = np.array(bounds + [(0, self.loop.clock.max_rate_hz)] * len(groups), np.float32).T.copy()
+        self._hz_per_spike = np.zeros((loop.graph.n_neurons, len(groups)), np.float32)
+        for column, cells in enumerate(groups):
+            self._hz_per_spike[cells, column] = 1 / (len(cells) * self._period * loop.clock.tick_s)
+            bounds.append((0, loop.clock.max_rate_hz))
+
+        self._low, self._high = np.array(bounds, np.float32).T.copy()
         self.observation_space = Box(self._low, self._high)
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[np.ndarray, dict]:
-        """Builds the loop anew, so nothing of an earlier episode is left. `seed` is the experiment's."""
+        """Start an episode. The loop is built anew, so nothing of an earlier one is left.
+
+        Args:
+            seed: The experiment's seed. None draws one from the environment's generator.
+            options: There are none.
+        """
         super().reset(seed=seed)
         if options:
             raise InputError("reset takes no options.")
-        self.loop = self.experiment.with_settings(
-            {"seed": int(self.np_random.integers(2**31)) if seed is None else seed}
-        ).build(self.loop.graph)
+        if seed is None:
+            seed = int(self.np_random.integers(2**31))
+        self.loop = self.experiment.with_settings({"seed": seed}).build(self.loop.graph)
         self._refusal = ""
         return self._observation(), {"tick": 0}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict]:
-        """The action is in place before the decoders and encoders of this tick run."""
+        """Run for one period. The `action` is in place before the decoders and encoders of this tick run."""
         if self._refusal:
             raise UnavailableError(self._refusal)
-        loop, action = self.loop, self._checked(action)
+        loop = self.loop
+        action = self._checked(action)
         if self._n_stimuli:
             loop.encoders[AGENT].action = action[: self._n_stimuli]
         if self._n_stimuli < len(action):
@@ -158,35 +186,67 @@ class LoopEnv(gymnasium.Env):
         if action.shape != self.action_space.shape:
             raise InputError(f"the action must have shape {self.action_space.shape}, not {action.shape}.")
         values = action.tolist()
-        if any(value - value != 0 for value in values):
+        if not all(map(math.isfinite, values)):
             raise InputError(f"the action must be finite, not {values}.")
         return np.array([min(max(value, low), 1.0) for value, low in zip(values, self._action_lows, strict=True)])
 
     def _observation(self) -> np.ndarray:
-        observation, observe = np.empty(len(self._low), np.float32), self.loop.body.observe
+        observation = np.empty(len(self._low), np.float32)
+        observe = self.loop.body.observe
         for name, place in self._signals:
             observation[place] = observe(name) if isinstance(place, int) else np.ravel(observe(name))
         if self._first_rate < len(observation):
-            observation[self._first_rate :] = np.add.reduce(self._hz_per_spike.take(self.loop.transmitted.neurons, 0))
+            hz_by_spike_and_group = self._hz_per_spike.take(self.loop.transmitted.neurons, 0)
+            observation[self._first_rate :] = np.add.reduce(hz_by_spike_and_group)
         if self.render_mode == "human":
             self.render()
         return np.minimum(np.maximum(observation, self._low), self._high)
 
     def render(self) -> Any:
-        """`human` shows the same pictures in a window."""
+        """Return a picture of the body in the mode `rgb_array`, or show it in a window in the mode `human`."""
         if self.render_mode is None:
             return None
-        picture = self.loop.body.render()  # type: ignore[attr-defined]
+        picture = self._renderable_body().render()
         if self.render_mode == "rgb_array":
             return picture
         self._screen = self._screen or Screen(self.metadata["render_fps"])
         self._screen.show(picture)
         return None
 
+    def _renderable_body(self) -> Renderable:
+        if not isinstance(self.loop.body, Renderable):
+            raise UnavailableError("this body cannot be drawn.")
+        return self.loop.body
+
     def close(self) -> None:
+        """Close the window, if there is one."""
         if self._screen:
             self._screen.close()
         self._screen = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_screen": None}
+        return vars(self) | {"_screen": None}  # a window cannot be copied
+
+
+def _require_mapping(argument: str, value: Any, *, of: str) -> None:
+    if value and not isinstance(value, Mapping):
+        raise InputError(f"{argument}: must map names to {of}.")
+
+
+def _changed(experiment: Experiment | str | Path, connectome: Any, settings: Mapping[str, Any]) -> Experiment:
+    if not isinstance(experiment, Experiment):
+        experiment = Experiment.load(experiment)
+    if connectome is not None:
+        if "connectome" in settings:
+            raise InputError("connectome is given twice: as an argument, and in settings.")
+        settings = {"connectome": connectome, **settings}
+    return experiment.with_settings(dict(settings))
+
+
+def _with_bounds(observe: Sequence[str] | Mapping[str, Bounds | None]) -> Mapping[str, Bounds | None]:
+    """The signals in `observe`, each with the bounds that it was given, or None."""
+    if isinstance(observe, Mapping):
+        return observe
+    if isinstance(observe, str):
+        return {observe: None}
+    return dict.fromkeys(observe)

@@ -51,9 +51,10 @@ def test_sync_and_async_vector_envs_agree(name):
             name, 2, vectorization_mode=mode, vector_kwargs=options, settings={"duration": "0.2s"}
         )
         envs.reset(seed=5)
-        results.append([(o, r.tolist()) for o, r in episode(envs, 30)])
+        results.append([(observations, rewards.tolist()) for observations, rewards in episode(envs, 30)])
         envs.close()
-    assert results[0] == results[1] == results[2]
+    in_turn, forked, spawned = results
+    assert in_turn == forked == spawned
 
 
 @every_env
@@ -61,9 +62,10 @@ def test_reset_forgets_everything_and_copies_carry_the_state(name):
     env = gymnasium.make(name)
     env.reset(seed=3)
     first = episode(env, 20)
-    copies = copy.deepcopy(env), pickle.loads(pickle.dumps(env))
-    assert all(each.unwrapped.loop.graph is env.unwrapped.loop.graph for each in copies)
-    assert episode(env, 20, seed=1) == episode(copies[0], 20, seed=1) == episode(copies[1], 20, seed=1)
+    copied = copy.deepcopy(env)
+    unpickled = pickle.loads(pickle.dumps(env))
+    assert copied.unwrapped.loop.graph is unpickled.unwrapped.loop.graph is env.unwrapped.loop.graph
+    assert episode(env, 20, seed=1) == episode(copied, 20, seed=1) == episode(unpickled, 20, seed=1)
     env.reset()
     assert episode(env, 20) != first
     env.reset(seed=3)
@@ -82,11 +84,13 @@ def test_a_wrong_action_changes_nothing(action):
 
 def test_endings():
     env = gymnasium.make("flyloop/PointMass-v0").unwrapped
-    for action, ending in (([0, 0], (False, True)), ([1, 0], (True, False))):
+    for action, leaves_the_track in (([0, 0], False), ([1, 0], True)):
         env.reset(seed=0)
-        while not any(flags := env.step(action)[2:4]):
-            pass
-        assert flags == ending
+        terminated = truncated = False
+        while not (terminated or truncated):
+            _, _, terminated, truncated, _ = env.step(action)
+        assert terminated == leaves_the_track
+        assert truncated != leaves_the_track
         with pytest.raises(FlyloopError, match="has ended"):
             env.step(action)
 
@@ -103,20 +107,27 @@ def test_actions_obey_the_timing_rule():
         max_rate_hz=10_000,
     )
     env.reset(seed=0)
-    assert env.step([1, 0])[0].tolist() == [pytest.approx(0.02, rel=0.02), 0]
-    assert env.step([0, -1])[0][1] == pytest.approx(3500)  # every other tick from 131 to 199
+    (velocity, rate_hz), *_ = env.step([1, 0])
+    assert velocity == pytest.approx(0.02, rel=0.02)
+    assert rate_hz == 0
+    (_, rate_hz), *_ = env.step([0, -1])
+    assert rate_hz == pytest.approx(3500)  # every other tick from 131 to 199
     assert env.loop.transmitted.ticks[0] == 131
 
 
 def test_the_brain_steers_for_a_simple_agent():
-    env, returns = gymnasium.make("flyloop/Track-v0"), []
-    for gain in (3, 0):
+    env = gymnasium.make("flyloop/Track-v0")
+
+    def total_reward(gain):
         (bearing,), _ = env.reset(seed=1)
-        returns.append(0)
+        total = 0
         for _ in range(300):
             (bearing,), reward, *_ = env.step(np.float32([gain * bearing, -gain * bearing]))
-            returns[-1] += reward
-    assert returns[0] > 240 > 100 > returns[1]
+            total += reward
+        return total
+
+    assert total_reward(gain=3) > 240
+    assert total_reward(gain=0) < 100
 
 
 def test_eye_images_as_observations():
@@ -125,4 +136,5 @@ def test_eye_images_as_observations():
     )
     observation, _ = env.reset(seed=0)
     assert observation in env.observation_space
-    assert observation[:721].min() < 0.1 < observation[721:].min()
+    left_eye, right_eye = np.split(observation, [721])
+    assert left_eye.min() < 0.1 < right_eye.min()
