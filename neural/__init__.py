@@ -1,4 +1,4 @@
-"""Neuron models, and the runtimes that run them to the same bits."""
+"""Neuron models, and the runtimes that run them, with results that agree to the last bit."""
 
 import lazy_loader
 

@@ -1,4 +1,4 @@
-"""What kernels are written in. Each target supplies its own versions; these are NumPy's."""
+"""What kernels are written in. The CPU and the GPU each supply their own versions, and these are NumPy's."""
 
 from typing import Any
 
@@ -9,10 +9,10 @@ Real = Any
 
 
 def mul(a: Real, b: Real) -> Real:
-    """A product that rounds by itself. With `*`, a GPU would fuse it into the next sum."""
+    """The product of `a` and `b`, rounded by itself. With `*`, a GPU would fuse it into the next sum."""
     return a * b
 
 
 def where(condition: Any, if_true: Real, if_false: Real) -> Real:
-    """A choice without a branch, so that it works on a vector of cells."""
+    """`if_true` where `condition` holds, else `if_false`. It has no branch, so it works on a vector of cells."""
     return np.asarray(np.where(condition, if_true, if_false))[()]

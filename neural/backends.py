@@ -10,7 +10,7 @@ class CpuBackend(BackendSpec):
     """Runs the model as compiled code on the processor.
 
     Args:
-        threads: How many to use. By default up to four, where they pay. The results are the same on any number.
+        threads: How many to use. None means up to four, where they pay. The results are the same on any number.
     """
 
     threads: Count | None = None
@@ -23,7 +23,11 @@ class CpuBackend(BackendSpec):
 
 @description
 class GpuBackend(BackendSpec):
-    """Runs the model on an NVIDIA GPU, with the same results as on the processor."""
+    """Runs the model on an NVIDIA GPU, with the same results as on the processor.
+
+    It needs the `gpu` extra. The first use of a model runs a short comparison with the processor, and a device that
+    gives other results is refused.
+    """
 
     def runtime_class(self) -> Any:
         from .gpu.runtime import GpuRuntime

@@ -8,23 +8,40 @@ import numpy as np
 
 from flyloop.ports import Connectome, Events, derive_seed, digest
 
+_NEURONS = 200
+_EDGES = 4000
+_DRIVEN = 30
+
 
 @attrs.frozen(kw_only=True)
 class Case:
+    """A short run of a model, on which any two runtimes must agree to the last bit.
+
+    Args:
+        name: What `flyloop verify` calls it.
+        model: The neuron model.
+        graph: The wiring.
+        driven: The indices of the driven cells.
+        inputs: All their input.
+        ticks: How long it runs: 80 ticks or more.
+        silenced: The indices of the cells that are silenced from half-way on.
+        sha256: The digest that `run` must give. None means that none is pinned.
+    """
+
     name: str
     model: Any
     graph: Connectome
     driven: np.ndarray
     inputs: Events
     ticks: int
-    silenced: np.ndarray  # from half-way on
+    silenced: np.ndarray
     sha256: str | None = None
 
     def run(self, backend: Callable[..., Any]) -> tuple[int, str]:
-        """The number of spikes, and a digest of them and of the final state."""
+        """Run it on `backend`, a runtime's class. Return the number of spikes, and a digest of them and the state."""
         brain = backend(self.graph, self.model, driven=self.driven)
         brain.schedule_inputs(self.inputs, until=self.ticks)
-        parts = [brain.advance_to(tick) for tick in (1, 40, self.ticks // 2)]
+        parts = [brain.advance_to(tick) for tick in (1, 40, self.ticks // 2)]  # cuts that fit no delay
         brain.silence(self.silenced)
         spikes = Events.join([*parts, brain.advance_to(self.ticks)])
         return len(spikes), digest(brain.snapshot() | {"ticks": spikes.ticks, "neurons": spikes.neurons})
@@ -33,23 +50,37 @@ class Case:
 def random_case(
     name: str, model: Any, *, seed: int, ticks: int = 1200, input_ticks: int = 1200, sha256: str | None = None
 ) -> Case:
-    """A network of 200 cells, the first 30 driven."""
+    """A case on a random network of 200 cells, of which the first 30 are driven.
+
+    Args:
+        name: What `flyloop verify` calls it.
+        model: The neuron model.
+        seed: It decides the network and the input.
+        ticks: How long it runs.
+        input_ticks: For how many of those there is input, of one event a tick on average.
+        sha256: The digest that it must give. None means that none is pinned.
+    """
     # NumPy promises the same raw bits for ever, but not the same distributions.
     bits = np.random.PCG64(derive_seed("case", seed))
 
     def below(limit: int, size: int) -> np.ndarray:
         return (bits.random_raw(size) % np.uint64(limit)).astype(np.int64)
 
-    graph = Connectome.from_edges(below(200, 4000), below(200, 4000), below(90, 4000) - 50, n_neurons=200)
-    size = 30 if model.input_kind == "current" else 1
-    inputs = Events(below(input_ticks, input_ticks), below(30, input_ticks), below(8, input_ticks) * size / 4)
+    sources = below(_NEURONS, _EDGES)
+    targets = below(_NEURONS, _EDGES)
+    synapses = below(90, _EDGES) - 50
+    graph = Connectome.from_edges(sources, targets, synapses, n_neurons=_NEURONS)
+
+    n_events = input_ticks
+    scale = 30 if model.input_kind == "current" else 1  # A current lasts for only one tick.
+    inputs = Events(below(input_ticks, n_events), below(_DRIVEN, n_events), below(8, n_events) * scale / 4)
     return Case(
         name=name,
         model=model,
         graph=graph,
-        driven=np.arange(30),
+        driven=np.arange(_DRIVEN),
         inputs=inputs,
         ticks=ticks,
-        silenced=np.arange(0, 200, 10),
+        silenced=np.arange(0, _NEURONS, 10),
         sha256=sha256,
     )

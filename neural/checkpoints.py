@@ -22,15 +22,17 @@ def check_identity(saved: State, own: State, settings: Any, *, driven_cells_diff
         settings: That runtime's model, as `settings_of` gives it.
         driven_cells_differ: Says whether being driven changes a cell in that model.
     """
-    theirs, ours = ({name: str(part) for name, part in unnested("identity", s).items()} for s in (saved, own))
+    theirs = _identity(saved)
+    ours = _identity(own)
     if theirs.keys() != ours.keys():
         raise InputError("its identity is incomplete.")
     if theirs["semantics"] != ours["semantics"]:
         raise InputError(f"its model has the semantics {theirs['semantics']}, not {ours['semantics']}.")
     if theirs["graph"] != ours["graph"]:
         raise InputError(f"it is of another graph: {theirs['graph'][:12]}, not {ours['graph'][:12]}.")
-    if found := list(changes(_parameters(saved), settings)):
-        raise InputError(f"the model's parameters differ: {abridged(found, 4)}.")
+    differences = list(changes(_parameters(saved), settings))
+    if differences:
+        raise InputError(f"the model's parameters differ: {abridged(differences, 4)}.")
     if theirs["driven"] != ours["driven"] and driven_cells_differ():
         raise InputError("it has other driven cells.")
 
@@ -38,13 +40,18 @@ def check_identity(saved: State, own: State, settings: Any, *, driven_cells_diff
 def gained_fields(saved: State, own: State, settings: Any) -> State:
     """The constants and variables that the model has gained, with new parameters, since the checkpoint was `saved`.
 
-    Those parameters are at their defaults, so these fields are as in `own`, which is at tick 0.
+    Those parameters are at their defaults, so these fields are as in `own`, which is at tick 0. `settings` are
+    the model's, as `settings_of` gives them.
     """
     if settings.keys() <= _parameters(saved).keys():
         return {}
     return {
         name: array for name, array in own.items() if name.startswith(("constants/", "state/")) and name not in saved
     }
+
+
+def _identity(checkpoint: State) -> dict[str, str]:
+    return {name: str(part) for name, part in unnested("identity", checkpoint).items()}
 
 
 def _parameters(saved: State) -> dict[str, Any]:
@@ -55,20 +62,25 @@ def _parameters(saved: State) -> dict[str, Any]:
 
 
 def check_ranges(saved: State, own: State, model: Model) -> None:
-    """Refuse values that no run could have made, even under a right checksum."""
-    tick, n = int(saved["tick"]), len(saved["refractory_ticks"])
+    """Refuse `saved` values that no run of `model` could have made, even under a right checksum.
+
+    `own` is a checkpoint of the runtime that would go on from them.
+    """
+    tick = int(saved["tick"])
+    n_neurons = len(saved["refractory_ticks"])
     if not 0 <= tick <= saved["horizon"] <= LAST_TICK:
         raise InputError(f"its tick, {tick}, and horizon, {saved['horizon']}, are out of range.")
     limits = {
         "refractory_ticks": (0, max(model.refractory_ticks - 1, 0)),
         "in_flight/ticks": (max(tick - model.delay_ticks, 0), tick - 1),
-        "in_flight/neurons": (0, n - 1),
+        "in_flight/neurons": (0, n_neurons - 1),
     }
     for name, (low, high) in limits.items():
         if np.any((saved[name] < low) | (saved[name] > high)):
             raise InputError(f"{name} is outside the range {low} to {high}.")
-    ticks, neurons = saved["in_flight/ticks"], saved["in_flight/neurons"]
-    if len(ticks) != len(neurons) or np.any(np.diff(ticks * n + neurons) <= 0):
+    ticks = saved["in_flight/ticks"]
+    neurons = saved["in_flight/neurons"]
+    if len(ticks) != len(neurons) or np.any(np.diff(ticks * n_neurons + neurons) <= 0):
         raise InputError("in_flight is not in order of (tick, neuron).")
     for name, array in saved.items():
         if array.dtype.kind == "f" and not np.isfinite(array).all():

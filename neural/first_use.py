@@ -36,6 +36,7 @@ def hold_to_reference(runtime: Runtime, backend: Callable[..., Runtime]) -> None
 
 
 def _case_for(runtime: Runtime) -> Case:
+    """A small random case for the runtime's model, or the same input on the runtime's graph if only that fits."""
     model = runtime.model
     if type(model).reference is Model.reference:
         raise InputError(f"model: {type(model).__name__} needs a reference, against which its kernel is checked.")
@@ -55,15 +56,17 @@ def _case_for(runtime: Runtime) -> Case:
 def _compare(case: Case, backend: Callable[..., Runtime]) -> None:
     for gain in _GAINS:
         inputs = Events(case.inputs.ticks, case.inputs.neurons, case.inputs.amounts_or_ones() * gain)
-        expected, found = (_outcome(attrs.evolve(case, inputs=inputs), each) for each in (ReferenceRuntime, backend))
-        if found != expected:
+        amplified = attrs.evolve(case, inputs=inputs)
+        expected_spikes, expected_digest = _outcome(amplified, ReferenceRuntime)
+        found_spikes, found_digest = _outcome(amplified, backend)
+        if (found_spikes, found_digest) != (expected_spikes, expected_digest):
+            how = ", with other times or another final state" if found_spikes == expected_spikes else ""
             raise InputError(
                 f"model: the kernel of {type(case.model).__name__} does not compute what its reference does. On a "
-                f"short test, the kernel gave {found[0]} spikes and the reference {expected[0]}"
-                f"{', with other times or another final state' if found[0] == expected[0] else ''}. Both must do the "
-                "same operations in the same order. The backend reference runs the reference alone."
+                f"short test, the kernel gave {found_spikes} spikes and the reference {expected_spikes}{how}. Both "
+                "must do the same operations in the same order. The backend reference runs the reference alone."
             )
-        if expected[0]:
+        if expected_spikes:
             return
 
 

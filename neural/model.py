@@ -25,9 +25,11 @@ from .references.base import Reference
 MAX_DELAY = "1s"
 USUAL_DELAY = Duration("1.8ms")
 USUAL_REFRACTORY = Duration("2.2ms")
+SYNAPSES_PER_KICK = 250  # An input event weighs as much as these, as in Shiu et al. 2024.
 
 
 def no_cells() -> np.ndarray:
+    """An empty array of cells' indices."""
     return np.zeros(0, np.int64)
 
 
@@ -46,49 +48,67 @@ class Plan:
     Weights are added to the cell's field `inbox` before `drift`, which must empty it to -0.0. A cell with
     no such field has them added to `g` after `drift`, unless it is refractory.
 
-    Cells that affect each other without a delay are `coupled`. They get the first columns of `cells`, in
-    order, and two more methods run around each tick: `before_tick(team, cells, free_at, silenced, tick)` and
-    `after_tick(team, cells, silenced, spikes)`. A team of threads runs them: each takes the items
-    `team.share(n)` of n, and `team.wait()` lets all catch up. They may write to the kernel's arrays
-    that are named in the model's state or in `scratch`, of which each runtime has its own. Without
-    `coupled_hear_all`, `spikes` need hold only the coupled cells' own, and these run beside the others.
+    Cells that affect each other without a delay are `coupled`, and two more methods run around each tick:
+    `before_tick(team, cells, free_at, silenced, tick)` and `after_tick(team, cells, silenced, spikes)`. There `cells`
+    is a table [field, column] in which the coupled cells have the first columns, in order. A team of threads runs
+    these methods: each thread takes the items `team.share(n)` of n, and `team.wait()` lets all catch up.
+
+    Args:
+        kernel: The constants and the phases, as above.
+        cell: The NamedTuple of a cell's fields. The model's variables come first, and start as its `initial_state`
+            says. With no further field but `inbox`, give the class. Otherwise give an instance that has, in each
+            further field, one value or one for each cell.
+        when_driven: The values that constant fields have in driven cells, by the field's name.
+        weight_per_synapse: What an arriving spike adds for each synapse, in the unit of the field that it is added to.
+        mute: The indices of cells whose outgoing edges weigh zero.
+        coupled: The indices of the coupled cells.
+        coupled_hear_all: Whether `after_tick` needs the spikes of all cells. If not, its `spikes` may hold only the
+            coupled cells' own, and these can run beside the others.
+        scratch: The names of the kernel's arrays that its methods write to, besides those that are named in the
+            model's state. Each runtime has its own copy of both.
+        fading: By name, the fields that are only multiplied by a factor while the cell is left alone, and that factor.
+        fading_beside: The magnitudes that those fields are ever added to, weights apart. Where these dwarf them, the
+            CPU need not compute with subnormal numbers.
     """
 
     kernel: Any
-    # The NamedTuple of a cell's fields. The model's variables come first, and start as its `initial_state` says.
-    # With no other field than `inbox`, give the class. Else give an instance, with one value or one for each cell
-    # in each further field.
     cell: Any
-    when_driven: Mapping[str, float] = attrs.field(factory=dict)  # constant fields that differ in driven cells
+    when_driven: Mapping[str, float] = attrs.field(factory=dict)
     weight_per_synapse: float
-    mute: np.ndarray = attrs.field(factory=no_cells)  # sources whose edges weigh zero
+    mute: np.ndarray = attrs.field(factory=no_cells)
     coupled: np.ndarray = attrs.field(factory=no_cells)
     coupled_hear_all: bool = True
     scratch: tuple[str, ...] = ()
-    # Fields that are only multiplied by a factor while the cell is left alone, and the magnitudes that they
-    # are ever added to, weights apart. Where those dwarf them, the CPU need not compute with subnormals.
     fading: Mapping[str, Any] = attrs.field(factory=dict)
     fading_beside: tuple[Any, ...] = ()
 
     @property
     def cell_class(self) -> Any:
+        """The class of `cell`, whether that was given as the class or as an instance."""
         return self.cell if isinstance(self.cell, type) else type(self.cell)
+
+    @property
+    def cell_values(self) -> dict[str, Any]:
+        """The values that `cell` gives to its fields, by name. If it is the class, there are none."""
+        return {} if self.cell is self.cell_class else self.cell._asdict()
 
 
 @description
 class Model(ModelSpec):
-    """A neuron model's parameters. Subclasses add theirs, and the four methods that raise here."""
+    """A neuron model's parameters. A subclass adds its own, `constants`, `initial_state`, `plan` and `reference`."""
 
     variables: ClassVar[tuple[str, ...]] = ("v", "g")  # the state that every cell has
     follows_tick: ClassVar[bool] = False  # whether its constants are worked out from `self.clock`
-    may_diverge: ClassVar[bool] = False
+    may_diverge: ClassVar[bool] = False  # whether its state can overflow. A call in which it does is then undone
 
     @property
     def delay_ticks(self) -> int:
+        """How long a spike travels: the model's field `delay`, or 1.8 ms if it has none."""
         return self._ticks_of("delay", default=USUAL_DELAY)
 
     @property
     def refractory_ticks(self) -> int:
+        """How long a cell is refractory: the model's field `refractory`, or 2.2 ms if it has none."""
         return self._ticks_of("refractory", default=USUAL_REFRACTORY)
 
     def _ticks_of(self, field: str, default: Duration) -> int:
@@ -107,26 +127,29 @@ class Model(ModelSpec):
             raise InputError(f"{self.semantics} is defined only for a tick of {DEFAULT_CLOCK}, not {self.clock}.")
 
     def constants(self, graph: Connectome) -> State:
-        """All that the arithmetic takes from the parameters, rounded once. Checkpoints keep it."""
+        """All that the arithmetic takes from the parameters on `graph`, rounded once. Checkpoints keep it."""
         raise NotImplementedError
 
     def initial_state(self, graph: Connectome, constants: State) -> State:
-        """The state variables at tick 0."""
+        """The state variables of the cells of `graph` at tick 0, given the model's `constants`."""
         raise NotImplementedError
 
     def plan(self, graph: Connectome, constants: State) -> Plan:
+        """What the compiled runtimes need in order to run the model on `graph` with these `constants`."""
         raise NotImplementedError
 
     def reference(self) -> type[Reference]:
+        """The class that states the model's tick again in plain NumPy, against which its kernel is checked."""
         raise NotImplementedError
 
     def misrun_by_0_1_0(self, graph: Connectome) -> str | None:
+        """What flyloop 0.1.0 did wrong in compiling this model for `graph`, if anything."""
         if is_built_in(type(self)):
             return None
         constants = self.constants(graph)
         plan = self.plan(graph, constants)
         state = self.initial_state(graph, constants)
-        in_plan = {} if plan.cell is plan.cell_class else plan.cell._asdict()
+        in_plan = plan.cell_values
         if any(in_plan.get(name) is not None and np.any(in_plan[name] != state[name]) for name in self.variables):
             return "ignored the model's initial_state"
         phases = [name for name in ("hold", "kick", "before_tick", "after_tick") if hasattr(plan.kernel, name)]
@@ -136,18 +159,24 @@ class Model(ModelSpec):
 
     @classmethod
     def cases(cls) -> Iterator[Case]:
-        """What `flyloop verify` runs."""
+        """The seeded cases that `flyloop verify` runs with this model."""
         yield random_case("random network", cls(), seed=0)
 
 
 def scalars(constants: State, kernel: Any, **others: Any) -> Any:
-    """The NamedTuple `kernel`, filled from `others` and then from `constants`."""
+    """An instance of the NamedTuple `kernel`. A field comes from `others` if it is there, else from `constants`."""
+    # `[()]` turns an array without axes into a number, and leaves other arrays as they are.
     return kernel(*(others[name] if name in others else constants[name][()] for name in kernel._fields))
 
 
 def weights(synapses: np.ndarray, weight_per_synapse: float, dtype: Any) -> np.ndarray:
-    """Edge weights: the product in float64, rounded once to the model's precision."""
+    """The weights of edges: `synapses` times `weight_per_synapse` in float64, rounded once to `dtype`."""
     return (synapses * np.float64(weight_per_synapse)).astype(dtype)
+
+
+def starts_of(sizes: np.ndarray) -> np.ndarray:
+    """Where each of several groups with these `sizes` starts, if they follow each other from 0."""
+    return np.cumsum(sizes) - sizes
 
 
 def finite(constants: Mapping[str, Any]) -> State:
@@ -159,7 +188,7 @@ def finite(constants: Mapping[str, Any]) -> State:
 
 
 def exp(x: float) -> float:
-    """`math.exp`, which can differ from NumPy's in the last bit, with infinity on overflow."""
+    """`math.exp` of `x`, which can differ from NumPy's in the last bit, with infinity on overflow."""
     try:
         return math.exp(x)
     except OverflowError:
@@ -167,11 +196,13 @@ def exp(x: float) -> float:
 
 
 def require_distinct_time_constants(tau_m_ms: float, tau_s_ms: float) -> None:
+    """Refuse a `tau_m_ms` that equals `tau_s_ms`."""
     if tau_m_ms == tau_s_ms:
         raise InputError("tau_m_ms and tau_s_ms must differ, since the solution divides by their difference.")
 
 
 def own_w_syn_note(w_syn_mv: float, graph: Connectome) -> list[str]:
+    """A note for the user if a model's own `w_syn_mv` is not that of `graph`."""
     if w_syn_mv == graph.w_syn_mv:
         return []
     return [f"The model keeps its own w_syn of {w_syn_mv:.4g} mV; {graph.name} has {graph.w_syn_mv:.4g} mV."]

@@ -6,13 +6,13 @@ import numpy as np
 
 from flyloop.ports import Events, State
 
-from .model import Model
+from .model import Model, no_cells
 from .references.base import Tick
 from .runtime import Runtime
 
 
 class ReferenceRuntime(Runtime):
-    """Runs any model's `Reference`."""
+    """Runs any model's `Reference`, in plain NumPy. It takes the arguments of `Runtime`."""
 
     model: Model
 
@@ -20,24 +20,38 @@ class ReferenceRuntime(Runtime):
         self._reference = self.model.reference()(self.graph, self._constants, self._is_driven)
         self._state = SimpleNamespace(**{name: array.copy() for name, array in state.items()})
         self._free_at = self.tick + refractory_ticks.astype(np.int64)
-        self._heard = {int(tick): in_flight.neurons[in_flight.ticks == tick] for tick in set(in_flight.ticks)}
+        self._transmitted = {int(tick): in_flight.neurons[in_flight.ticks == tick] for tick in set(in_flight.ticks)}
 
     def _run(self, stop: int, inputs: Events) -> Events:
-        n, spikes = self.graph.n_neurons, []
-        rests = ~self._is_driven | self.model.driven_cells_rest
+        has_refractory_time = ~self._is_driven | self.model.driven_cells_rest
+        spikes = []
         for tick in range(self.tick, stop):
-            now = inputs[slice(*np.searchsorted(inputs.ticks, [tick, tick + 1]))]
-            has_input, amount = np.zeros(n, bool), np.zeros(n)
-            has_input[now.neurons], amount[now.neurons] = True, now.amounts
-            arriving = self._heard.pop(tick - self.model.delay_ticks, np.zeros(0, int))
-            given = Tick(tick, arriving, has_input, amount, self._free_at > tick, self._is_silenced)
+            has_input, amount = self._input_at(tick, inputs)
+            given = Tick(
+                number=tick,
+                arriving=self._transmitted.pop(tick - self.model.delay_ticks, no_cells()),
+                has_input=has_input,
+                amount=amount,
+                held=self._free_at > tick,
+                silenced=self._is_silenced,
+            )
             with np.errstate(all="ignore"):
                 spiked = self._reference.step(self._state, given)
-            self._free_at[spiked & rests] = tick + self.model.refractory_ticks
-            self._heard[tick] = np.flatnonzero(spiked & ~self._is_silenced)
+            self._free_at[spiked & has_refractory_time] = tick + self.model.refractory_ticks
+            self._transmitted[tick] = np.flatnonzero(spiked & ~self._is_silenced)
             spikes.append(Events(np.full(spiked.sum(), tick), np.flatnonzero(spiked)))
         self.tick = stop
         return Events.join(spikes)
+
+    def _input_at(self, tick: int, inputs: Events) -> tuple[np.ndarray, np.ndarray]:
+        """For each cell, whether it has input on this tick, and how much."""
+        first, end = np.searchsorted(inputs.ticks, [tick, tick + 1])
+        events = inputs[first:end]
+        has_input = np.zeros(self.graph.n_neurons, bool)
+        has_input[events.neurons] = True
+        amount = np.zeros(self.graph.n_neurons)
+        amount[events.neurons] = events.amounts
+        return has_input, amount
 
     def snapshot(self) -> State:
         return {name: array.copy() for name, array in vars(self._state).items()}
@@ -46,4 +60,5 @@ class ReferenceRuntime(Runtime):
         return np.maximum(self._free_at - self.tick, 0)
 
     def _in_flight(self) -> Events:
-        return Events.join([Events(np.full(len(cells), t), cells) for t, cells in sorted(self._heard.items())])
+        by_tick = sorted(self._transmitted.items())
+        return Events.join([Events(np.full(len(cells), tick), cells) for tick, cells in by_tick])

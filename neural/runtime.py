@@ -46,24 +46,37 @@ from .model import Model
 
 T = TypeVar("T")
 
+_MAX_PREPARED = 8  # for each graph
 _prepared: WeakKeyDictionary[Connectome, dict[Any, Any]] = WeakKeyDictionary()
 
 
 def prepared(graph: Connectome, key: Any, make: Callable[[], T]) -> T:
-    """`make()`, kept for later runtimes on this graph. Only the newest few are, since sweeps make many."""
+    """`make()`, kept under `key` for later runtimes on `graph`. Sweeps make many, so only the last used few stay."""
     kept = _prepared.setdefault(graph, {})
     value = kept.pop(key, None)
-    kept[key] = value = make() if value is None else value
-    for old in list(kept)[:-8]:
+    if value is None:
+        value = make()
+    kept[key] = value  # which is now the last
+    for old in list(kept)[:-_MAX_PREPARED]:
         kept.pop(old, None)
     return value
 
 
 class Trace:
-    """Samples of state variables: `trace["v"][k]` is v of `cells` at `trace.ticks[k]`, before that tick runs."""
+    """Samples of state variables: `trace["v"][k]` is v of `cells` at `trace.ticks[k]`, before that tick runs.
+
+    `Runtime.trace` makes one.
+
+    Args:
+        variables: The names of the variables.
+        cells: The indices of the cells, ascending.
+        period: The ticks from one sample to the next.
+    """
 
     def __init__(self, variables: Sequence[str], cells: np.ndarray, period: int):
-        self.variables, self.cells, self.period = tuple(variables), cells, period
+        self.variables = tuple(variables)
+        self.cells = cells
+        self.period = period
         self.samples: dict[int, State] = {}
         self.is_stopped = False
 
@@ -73,6 +86,7 @@ class Trace:
 
     @property
     def ticks(self) -> np.ndarray:
+        """The tick of each sample."""
         return np.array(list(self.samples), np.int64)
 
     def __getitem__(self, variable: str) -> np.ndarray:
@@ -92,6 +106,10 @@ class Runtime:
         driven: The indices of cells that take input, and that in some models have no refractory time.
         stimulable: The indices of further cells that take input, and are otherwise like all others.
         tick: The time step, such as `"0.05ms"`. By default that of the model's experiment, or else 0.1 ms.
+
+    Attributes:
+        tick: The first tick that has not yet been run.
+        horizon: The tick up to which the input is known, and so up to which it can run.
     """
 
     def __init__(
@@ -108,28 +126,35 @@ class Runtime:
         self.clock = Clock.of(tick or model.clock)
         with blame("model"):
             model = retimed(model, self.clock)
-        self.graph, self.model = graph, model
+        self.graph = graph
+        self.model = model
+        self.tick = 0
+        self.horizon = 0
+
         self.driven = as_cells(driven, graph.n_neurons, "driven")
-        self.tick = self.horizon = 0
-        self._is_driven, self._is_silenced = np.zeros((2, graph.n_neurons), bool)
-        self._is_driven[self.driven] = True
         self.stimulable = as_cells(stimulable, graph.n_neurons, "stimulable")
+        self._is_driven = np.zeros(graph.n_neurons, bool)
+        self._is_driven[self.driven] = True
         self._takes_input = self._is_driven.copy()
         self._takes_input[self.stimulable] = True
-        self._pending = Events([], [], [])  # by (tick, neuron); may begin with events that are past
+        self._is_silenced = np.zeros(graph.n_neurons, bool)
+
+        self._pending = Events([], [], [])  # the input, by (tick, neuron). It may begin with events that are past
         self._traces: list[Trace] = []
+        self._is_whole = True  # False while the state is being changed, and so also after an interrupt there
+        self._is_closed = False
+
         parameters = settings_of(model)
         defaults = ChainMap({"tick": str(DEFAULT_CLOCK)}, parameters.defaults)
         self._settings = Settings(parameters | {"tick": str(self.clock)}, defaults)
         self._parameters = json.dumps(self._settings, sort_keys=True)
-        self._is_whole = True
-        self._is_closed = False
         # What was worked out for a model is used again only while its code and files are the same.
-        self.model_key = type(model), self._parameters, json.dumps(code_and_files(model), sort_keys=True)
+        self.model_key = (type(model), self._parameters, json.dumps(code_and_files(model), sort_keys=True))
         self._constants, self._initial = prepared(graph, self.model_key, self._start)
         self._begin()
 
     def _start(self) -> tuple[State, State]:
+        """The model's constants, and its state at tick 0."""
         with blame("model"):
             constants = self.model.constants(self.graph)
         state = self.model.initial_state(self.graph, constants)
@@ -140,18 +165,28 @@ class Runtime:
         return constants, state | floats
 
     def _begin(self) -> None:
+        """Take on the state of tick 0."""
         self._load(self._initial, np.zeros(self.graph.n_neurons, np.int64), Events())
 
     def schedule_inputs(self, events: Events, until: TimeLike) -> None:
-        """Replace all input from `tick` on by `events`, and set the horizon to `until`."""
+        """Replace all input from the current tick on.
+
+        Args:
+            events: The new input, to driven or stimulable cells. Amounts on one cell and tick are summed.
+            until: The new horizon, before which all events must fall, as a tick or as a time such as `"1s"`.
+        """
         until = self.clock.ticks(until)
         check_horizon(until, now=self.tick)
         signed = self.model.input_kind == "current"
         self._pending = admitted(events, self.tick, until, self._takes_input, signed=signed)
         self.horizon = until
 
+    def _from_now_on(self, inputs: Events) -> Events:
+        first = int(np.searchsorted(inputs.ticks, self.tick))
+        return inputs[first:]
+
     def advance_to(self, tick: TimeLike) -> Events:
-        """Run [self.tick, tick) and return its spikes by (tick, neuron)."""
+        """Run up to `tick`, a number of ticks or a time such as `"1s"`, and return the spikes by (tick, neuron)."""
         tick = self.clock.ticks(tick)
         self._require_whole()
         check_advance(tick, now=self.tick, horizon=self.horizon)
@@ -160,11 +195,13 @@ class Runtime:
         return self._advance(tick)
 
     def _advance(self, tick: int) -> Events:
-        parts, self._is_whole = [], False
+        self._is_whole = False
+        parts = []
         if self._traces:
             self._traces = [trace for trace in self._traces if not trace.is_stopped]
         while self.tick < tick:
-            parts.append(self._run(self._sample_traces(tick) if self._traces else tick, self._pending))
+            stop = self._sample_traces(tick) if self._traces else tick
+            parts.append(self._run(stop, self._pending))
         self._is_whole = True
         return parts[0] if len(parts) == 1 else Events.join(parts)
 
@@ -189,7 +226,8 @@ class Runtime:
             raise UnavailableError("an earlier call broke off midway. Restore a checkpoint, or make a new runtime.")
 
     def _advance_or_undo(self, tick: int) -> Events:
-        start, before = self.tick, (self.snapshot(), self._refractory_ticks(), self._in_flight())
+        start = self.tick
+        before = (self.snapshot(), self._refractory_ticks(), self._in_flight())
         spikes = self._advance(tick)
         if all(np.isfinite(array).all() for array in self.snapshot().values()):
             return spikes
@@ -200,13 +238,22 @@ class Runtime:
         raise DivergedError(f"the neural state overflowed between ticks {start} and {tick}.")
 
     def silence(self, cells: ArrayLike) -> None:
-        """From now on nobody hears `cells`, and everybody hears the rest. They still spike."""
+        """From now on the spikes of `cells`, given by index, are not transmitted, and those of all others are.
+
+        Silenced cells still spike, and spikes that are in flight still arrive.
+        """
         cells = as_cells(cells, self.graph.n_neurons, "silenced")
         self._is_silenced[:] = False
         self._is_silenced[cells] = True
 
     def trace(self, variables: str | Sequence[str], cells: ArrayLike, period: TimeLike = 1) -> Trace:
-        """From now on, sample `variables` of `cells` (ascending) at each multiple of `period` ticks."""
+        """Take samples of the state from now on, and return the `Trace` that collects them.
+
+        Args:
+            variables: The name of one of the model's state variables, or several.
+            cells: The indices of the cells. The samples have them in ascending order.
+            period: A sample is taken at each multiple of this, a number of ticks or a time such as `"1ms"`.
+        """
         variables = [variables] if isinstance(variables, str) else variables
         for variable in variables:
             if variable not in self.model.variables:
@@ -222,7 +269,8 @@ class Runtime:
         for trace in self._traces:
             if self.tick % trace.period == 0:
                 trace.samples[self.tick] = self.read(trace.variables, trace.cells)
-        return min(limit, *((self.tick // trace.period + 1) * trace.period for trace in self._traces))
+        next_samples = ((self.tick // trace.period + 1) * trace.period for trace in self._traces)
+        return min(limit, *next_samples)
 
     def _go_back_to(self, tick: int) -> None:
         self.tick = tick
@@ -230,74 +278,90 @@ class Runtime:
             trace.samples = {at: sample for at, sample in trace.samples.items() if at < tick}
 
     def read(self, variables: Sequence[str], cells: np.ndarray) -> State:
-        """The part of `snapshot()` for some variables and cells."""
+        """The part of `snapshot()` for these `variables` and the `cells` with these indices."""
         state = self.snapshot()
         return {variable: state[variable][cells] for variable in variables}
 
     def checkpoint(self, path: str | Path) -> None:
-        """Save everything to an NPZ file, which any runtime can restore."""
+        """Save everything to an NPZ file at `path`, which any runtime can restore."""
         write_archive(path, self.get_state())
 
     def restore(self, path: str | Path) -> None:
-        """Go on from a checkpoint of the same graph, model and driven cells."""
+        """Go on from the checkpoint at `path`, which must be of the same graph, model and driven cells."""
         state = read_archive(path)
         with blame(f"cannot restore {path}"):
             self.set_state(state)
 
     def get_state(self) -> State:
+        """All that `checkpoint` saves, as named arrays."""
         self._require_whole()
-        pending = self._pending[int(np.searchsorted(self._pending.ticks, self.tick)) :]
+        pending = self._from_now_on(self._pending)
         return sealed(SCHEMA, self._fields(self.snapshot(), self._refractory_ticks(), pending, self._in_flight()))
 
     def _fields(self, state: State, refractory_ticks: np.ndarray, pending: Events, in_flight: Events) -> State:
-        parts = {
+        """The fields of a checkpoint, but for its schema and its checksum."""
+        identity = {
             "semantics": self.model.semantics,
             "graph": self.graph.digest,
             "parameters": self._parameters,
             "driven": digest({"driven": self.driven}),
         }
-        return (
-            {"semantics": np.array(self.model.semantics), "identity": np.array(digest(parts))}
-            | nested("identity", parts)
-            | {"tick": np.array(self.tick), "horizon": np.array(self.horizon)}
-            | {"silenced": np.flatnonzero(self._is_silenced), "refractory_ticks": refractory_ticks}
-            | nested("state", state)
-            | nested("constants", {name: array.copy() for name, array in self._constants.items()})
-            | nested("input", pending.to_arrays())
-            | nested("in_flight", {"ticks": in_flight.ticks, "neurons": in_flight.neurons})
-        )
+        return {
+            "semantics": np.array(self.model.semantics),
+            "identity": np.array(digest(identity)),
+            **nested("identity", identity),
+            "tick": np.array(self.tick),
+            "horizon": np.array(self.horizon),
+            "silenced": np.flatnonzero(self._is_silenced),
+            "refractory_ticks": refractory_ticks,
+            **nested("state", state),
+            **nested("constants", {name: array.copy() for name, array in self._constants.items()}),
+            **nested("input", pending.to_arrays()),
+            **nested("in_flight", {"ticks": in_flight.ticks, "neurons": in_flight.neurons}),
+        }
 
     def set_state(self, state: State) -> None:
-        n = self.graph.n_neurons
+        """Go on from a `state` that `get_state` of any runtime gave, with the same graph, model and driven cells."""
         self._require_open()
-        check_schema(SCHEMA, state)
-        own = self._fields(self._initial, np.zeros(n, np.int64), Events(), Events())
-        check_identity(state, own, self._settings, driven_cells_differ=self._driven_cells_differ)
-        gained = gained_fields(state, own, self._settings)
-        like = own | {"schema": np.array(SCHEMA), "checksum": np.array("")}
-        check_layout(state | gained, like, any_length=("silenced", "input/", "in_flight/"))
-        check_checksum(state)
-        state = state | gained
-        check_ranges(state, own, self.model)
-        tick, horizon = int(state["tick"]), int(state["horizon"])
-        silenced = as_cells(state["silenced"], n, "silenced")
-        inputs, signed = Events(**unnested("input", state)), self.model.input_kind == "current"
+        state = self._checked(state)
+        tick = int(state["tick"])
+        horizon = int(state["horizon"])
+        silenced = as_cells(state["silenced"], self.graph.n_neurons, "silenced")
+        inputs = Events(**unnested("input", state))
+        signed = self.model.input_kind == "current"
         pending = admitted(inputs, tick, horizon, self._takes_input, signed=signed, summed=True)
 
-        self._is_whole, constants = False, unnested("constants", state)
-        if digest(constants) != digest(self._constants):  # it comes from a machine whose exp rounds otherwise
+        # Nothing has been changed so far, and nothing is refused from here on.
+        self._is_whole = False
+        constants = unnested("constants", state)
+        if digest(constants) != digest(self._constants):  # It comes from a machine whose exp rounds otherwise.
             self._constants = {name: array.copy() for name, array in constants.items()}
         self._go_back_to(tick)
-        self.horizon, self._pending = horizon, pending
+        self.horizon = horizon
+        self._pending = pending
         self.silence(silenced)
         self._load(unnested("state", state), state["refractory_ticks"], Events(**unnested("in_flight", state)))
         self._is_whole = True
+
+    def _checked(self, saved: State) -> State:
+        """The checkpoint `saved`, with any fields that the model has gained since. One that does not fit is refused."""
+        check_schema(SCHEMA, saved)
+        own = self._fields(self._initial, np.zeros(self.graph.n_neurons, np.int64), Events(), Events())
+        check_identity(saved, own, self._settings, driven_cells_differ=self._driven_cells_differ)
+        completed = saved | gained_fields(saved, own, self._settings)
+        like = own | {"schema": np.array(SCHEMA), "checksum": np.array("")}
+        check_layout(completed, like, any_length=("silenced", "input/", "in_flight/"))
+        check_checksum(saved)
+        check_ranges(completed, own, self.model)
+        return completed
 
     def _driven_cells_differ(self) -> bool:
         return not self.model.driven_cells_rest or bool(self.model.plan(self.graph, self._constants).when_driven)
 
     def __reduce__(self) -> tuple:
-        cells = {"driven": self.driven} | ({"stimulable": self.stimulable} if len(self.stimulable) else {})
+        cells = {"driven": self.driven}
+        if len(self.stimulable):  # A user's subclass need not take this argument.
+            cells["stimulable"] = self.stimulable
         return _revived, (type(self), self.graph, self.model, cells, self.get_state())
 
     def snapshot(self) -> State:
@@ -313,11 +377,11 @@ class Runtime:
         raise NotImplementedError
 
     def _refractory_ticks(self) -> np.ndarray:
-        """For how many more ticks each cell is held."""
+        """For how many more ticks each cell is refractory."""
         raise NotImplementedError
 
     def _in_flight(self) -> Events:
-        """The heard spikes that have not yet arrived, at the ticks of their firing."""
+        """The transmitted spikes that have not yet arrived, at the ticks of their firing."""
         raise NotImplementedError
 
 

@@ -1,4 +1,8 @@
-"""Compiles the engine for one kernel, and keeps the result on disk."""
+"""Compiles the engine around one model's kernel, and keeps the result on disk, since that takes many seconds.
+
+The kernel's methods are inlined, and the model's *form* (its kind of input, its coupling and so on) is compiled in as
+constants, so the code that runs has no branch for what the model does not use.
+"""
 
 import functools
 import hashlib
@@ -21,7 +25,7 @@ from .blocks import Alone, work
 from .layout import Engine
 from .machine import OPTIONS
 
-NO_INPUT = (np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
+NO_INPUT = (np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))  # ticks, neurons and amounts
 
 _NEURAL = Path(__file__).parent.parent
 _compiled: dict[Any, Callable] = {}
@@ -30,33 +34,46 @@ _overload_method = functools.partial(overload_method, target="cpu", jit_options=
 
 
 def compiled_work(engine: Engine) -> Callable:
-    """`work`, compiled. It does not check its arguments' types, which would take longer than a short call."""
-    kernel = type(engine.kernel)
+    """`work`, compiled for `engine`. It does not check its arguments' types, which takes longer than a short call."""
+    kernel_class = type(engine.kernel)
     form = {name: getattr(engine.rules, name) for name in FORM}
-    key = kernel, numba.typeof(engine.kernel), engine.cells.state.dtype, *form.values()
+    key = (kernel_class, numba.typeof(engine.kernel), engine.cells.state.dtype, *form.values())
     with _lock:
         if key not in _compiled:
-            expose_methods(kernel, _overload_method)
+            expose_methods(kernel_class, _overload_method)
             expose_methods(Alone, _overload_method)
-            # numba's cache sees changes to one file only, so the name stands for all that goes in.
-            sources = b"".join(file.read_bytes() for file in sorted(_NEURAL.rglob("*.py")))
-            sources += users_code(kernel).encode()
-            named = FunctionType(work.__code__, work.__globals__)
-            named.__qualname__ = "work_" + hashlib.sha256(sources + repr(key).encode()).hexdigest()[:16]
-            jit = cached_jit if _can_be_imported(kernel) else numba.njit
-            rules = _typed(engine.rules, {name: types.literal(value) for name, value in form.items()})
-            signature = (_typed(engine, {"rules": rules}), *map(numba.typeof, (0, 0, 0, *NO_INPUT)))
-            _compiled[key] = jit(named, nogil=True, **OPTIONS).compile(signature)
+            jit = cached_jit if _can_be_imported(kernel_class) else numba.njit
+            dispatcher = jit(_work_named_for(kernel_class, key), nogil=True, **OPTIONS)
+            _compiled[key] = dispatcher.compile(_signature(engine, form))
         return _compiled[key]
 
 
-def _can_be_imported(kernel: type) -> bool:
+def _work_named_for(kernel_class: type, key: tuple) -> Callable:
+    """A copy of `work` whose name stands for all that goes into it, as numba's cache sees changes to one file only."""
+    sources = b"".join(file.read_bytes() for file in sorted(_NEURAL.rglob("*.py")))
+    sources += users_code(kernel_class).encode()
+    named = FunctionType(work.__code__, work.__globals__)
+    named.__qualname__ = "work_" + hashlib.sha256(sources + repr(key).encode()).hexdigest()[:16]
+    return named
+
+
+def _can_be_imported(kernel_class: type) -> bool:
     """A class from a script or a notebook is another one in the next process, so nothing is kept for it."""
-    module = sys.modules.get(kernel.__module__)
-    return kernel.__module__ != "__main__" and getattr(module, kernel.__qualname__, None) is kernel
+    if kernel_class.__module__ == "__main__":
+        return False
+    module = sys.modules.get(kernel_class.__module__)
+    return getattr(module, kernel_class.__qualname__, None) is kernel_class
+
+
+def _signature(engine: Engine, form: dict[str, int]) -> tuple:
+    """The types of the arguments of `work`. Those of the `form` are literals, which makes them constants."""
+    rules_type = _typed(engine.rules, {name: types.literal(value) for name, value in form.items()})
+    engine_type = _typed(engine, {"rules": rules_type})
+    integer = numba.typeof(0)  # the thread, the tick and the stop
+    return (engine_type, integer, integer, integer, *map(numba.typeof, NO_INPUT))
 
 
 def _typed(fields: Any, known: dict[str, types.Type]) -> types.Type:
-    """The type of a NamedTuple, with the types of some fields given."""
-    kinds = [known.get(name) or numba.typeof(value) for name, value in fields._asdict().items()]
-    return types.NamedTuple(kinds, type(fields))
+    """The type of the NamedTuple `fields`, with the types of some already `known`."""
+    field_types = [known.get(name) or numba.typeof(value) for name, value in fields._asdict().items()]
+    return types.NamedTuple(field_types, type(fields))

@@ -1,14 +1,14 @@
-"""Keeps subnormal numbers, on which many processors slow down badly, out of the sweep.
+"""Keeps subnormal numbers, on which many processors slow down badly, out of the engine's arithmetic.
 
-A field such as g decays towards a subnormal and sticks there. Long before, it is so small that rounding
-drops it from every sum. From then on its value and the tick are put aside, and the sweep gets a *stand-in*
-that is just as harmless but is topped up to stay normal. New input overwrites the stand-in exactly as it would
-the true value. Where the stand-in is still there when the state is read, the true value is worked out.
+A field such as g decays towards a subnormal and sticks there. Long before, it has *faded*: it is so small that rounding
+drops it from every sum. From then on its value and the tick are *put aside*, and the engine gets a *stand-in* that is
+just as harmless, but is *topped up* now and then to stay normal. New input overwrites the stand-in exactly as it would
+the true value. Where the stand-in is still there when the state is read, the true value is worked out, to the last bit.
 """
 
 import functools
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -18,59 +18,93 @@ from flyloop.ports import cached_jit
 from .layout import COUPLED, Layout
 from .machine import multiply_add
 
-# By how many powers of two a value may fall between two top-ups, by the size of a float.
+# By how many powers of two a value may fall between two top-ups, by the bytes of a float.
 _FALL_BITS = {4: 16, 8: 64}
-_ORDINARY = (2.0**-18, 2.0**18)  # beside magnitudes in this range, a faded value is lost in rounding
-_LONGEST_PERIOD = 8192
-_BATCH = 64
+# Beside magnitudes in this range, a faded value is lost in rounding.
+_SMALLEST_ORDINARY = 2.0**-18
+_LARGEST_ORDINARY = 2.0**18
+_LONGEST_PERIOD = 8192  # ticks
+_BATCH = 64  # values that decay side by side
+
+
+class _Aside(NamedTuple):
+    """What has been put aside of one field, per neuron."""
+
+    values: np.ndarray
+    ticks: np.ndarray  # at which it had that value
 
 
 class Fading:
-    """The true values of one runtime's faded fields. Does nothing where it could change a bit."""
+    """The true values of the faded fields of one runtime with this `layout`. It does nothing where a bit could change.
+
+    Attributes:
+        factors: For the row of each field that may fade, what a tick multiplies it by: one factor, or one per neuron.
+        period: The ticks from one top-up to the next.
+        stand_in: The value of a stand-in that has just been topped up.
+    """
 
     def __init__(self, layout: Layout):
-        plan, weights, initial = layout.plan, layout.weights, layout.initial
-        self._shard_of = layout.edges.shard_of  # what coupled cells add up is not known, so they are left out
-        fall_bits, self._n = _FALL_BITS[initial.itemsize], initial.shape[1]
-        self.stand_in = np.finfo(initial.dtype).tiny * initial.dtype.type(2.0 ** (20 + fall_bits))
-        self._faded_below = self.stand_in * initial.dtype.type(2.0 ** (4 + fall_bits))
-        sizes = np.abs(np.r_[plan.fading_beside, weights[weights != 0]])
+        plan = layout.plan
+        dtype = layout.initial.dtype
+        fall_bits = _FALL_BITS[dtype.itemsize]
+        self._n_neurons = layout.initial.shape[1]
+        self._shard_of = layout.edges.shard_of  # What coupled cells add up is not known, so they are left out.
+        self.stand_in = np.finfo(dtype).tiny * dtype.type(2.0 ** (20 + fall_bits))
+        # No true value can fall from above this to the range of the stand-ins within a period.
+        self._faded_below = self.stand_in * dtype.type(2.0 ** (4 + fall_bits))
+
         self.factors: dict[int, Any] = {}
         self.period = _LONGEST_PERIOD
-        if np.all((_ORDINARY[0] <= sizes) & (sizes <= _ORDINARY[1])):
+        magnitudes = np.abs(np.r_[plan.fading_beside, layout.weights[layout.weights != 0]])
+        if np.all((magnitudes >= _SMALLEST_ORDINARY) & (magnitudes <= _LARGEST_ORDINARY)):
             for name, factor in plan.fading.items():
                 if np.min(factor) > 0.6 and np.max(factor) < 0.9999:
                     self.factors[plan.cell._fields.index(name)] = factor
-                    self.period = min(self.period, int(fall_bits / -math.log2(np.min(factor))))
-        # By row: each neuron's true value, and the tick at which it had that.
-        self._aside = {row: (np.zeros(self._n, initial.dtype), np.zeros(self._n, np.int64)) for row in self.factors}
+                    fall_bits_per_tick = -math.log2(np.min(factor))
+                    self.period = min(self.period, int(fall_bits / fall_bits_per_tick))
+        self._aside = {
+            row: _Aside(np.zeros(self._n_neurons, dtype), np.zeros(self._n_neurons, np.int64)) for row in self.factors
+        }
 
     def is_stand_in(self, values: np.ndarray) -> np.ndarray:
+        """For each of the `values` of a field that may fade, whether it is a stand-in."""
         return (values > 0) & (values <= self.stand_in)
 
     def put_aside(self, table: np.ndarray, tick: int) -> None:
-        """Give stand-ins to the faded values of `table[field, neuron]`, which are all true ones."""
-        for row, (kept, since) in self._aside.items():
+        """Give stand-ins to the faded values of `table[field, neuron]`, which are all true ones at `tick`."""
+        for row, aside in self._aside.items():
             values = table[row]
-            faded = np.flatnonzero((np.abs(values) < self._faded_below) & (values != 0) & (self._shard_of != COUPLED))
-            kept[faded], since[faded], values[faded] = values[faded], tick, self.stand_in
+            has_faded = (np.abs(values) < self._faded_below) & (values != 0)
+            neurons = np.flatnonzero(has_faded & (self._shard_of != COUPLED))
+            aside.values[neurons] = values[neurons]
+            aside.ticks[neurons] = tick
+            values[neurons] = self.stand_in
 
     def top_up(self, state: np.ndarray, shards: np.ndarray, slot_of: np.ndarray, tick: int) -> None:
-        """In these shards of the engine's state, put newly faded values aside, and renew all stand-ins."""
-        for row, (kept, since) in self._aside.items():
-            _top_up(state[row], shards, slot_of, kept, since, tick, self.stand_in, self._faded_below)
+        """In these `shards` of the engine's `state`, put newly faded values aside, and renew all stand-ins."""
+        for row, aside in self._aside.items():
+            _top_up(state[row], shards, slot_of, aside.values, aside.ticks, tick, self.stand_in, self._faded_below)
 
     def reveal(self, row: int, values: np.ndarray, neurons: np.ndarray | None, tick: int) -> None:
-        """Replace the stand-ins among `values`, which are of `neurons` or of all, by the truth at `tick`."""
-        if row in self._aside and len(places := np.flatnonzero(self.is_stand_in(values))):
-            cells = places if neurons is None else neurons[places]
-            uncoupled = self._shard_of[cells] != COUPLED
-            (kept, since), places, cells = self._aside[row], places[uncoupled], cells[uncoupled]
-            factors = np.broadcast_to(self.factors[row], self._n)[cells]
-            for factor in np.unique(factors) if np.ndim(self.factors[row]) else factors[:1]:
-                some = cells[factors == factor]
-                kept[some] = decayed(kept[some], factor, tick - since[some], self._faded_below)
-            since[cells], values[places] = tick, kept[cells]
+        """Replace the stand-ins among the `values` of a `row`, of `neurons` or of all, by the true values at `tick`."""
+        if row not in self._aside:
+            return
+        places = np.flatnonzero(self.is_stand_in(values))
+        if not len(places):
+            return
+        cells = places if neurons is None else neurons[places]
+        is_uncoupled = self._shard_of[cells] != COUPLED
+        places = places[is_uncoupled]
+        cells = cells[is_uncoupled]
+
+        aside = self._aside[row]
+        factors = np.broadcast_to(self.factors[row], self._n_neurons)[cells]
+        distinct_factors = np.unique(factors) if np.ndim(self.factors[row]) else factors[:1]
+        for factor in distinct_factors:
+            alike = cells[factors == factor]
+            aside.values[alike] = decayed(aside.values[alike], factor, tick - aside.ticks[alike], self._faded_below)
+        aside.ticks[cells] = tick
+        values[places] = aside.values[cells]
 
 
 @functools.partial(cached_jit, nogil=True)
@@ -78,38 +112,53 @@ def _top_up(
     values: np.ndarray,
     shards: np.ndarray,
     slot_of: np.ndarray,
-    kept: np.ndarray,
-    since: np.ndarray,
+    aside_values: np.ndarray,
+    aside_ticks: np.ndarray,
     tick: int,
     stand_in: Any,
     faded_below: Any,
 ) -> None:
-    has_just_faded, n_new = np.zeros(len(values) + 1, np.bool_), 0  # by slot + 1, like `slot_of`
+    """`Fading.top_up` for one field. The loops over slots have no branches, so that they vectorise."""
+    has_just_faded = np.zeros(len(values) + 1, np.bool_)  # by slot + 1, like `slot_of`
+    n_just_faded = 0
     for shard in shards:
-        own, marks = values[shard.first_slot :][: shard.n_awake], has_just_faded[shard.first_slot + 1 :]
-        for k in range(len(own)):
-            marks[k] = (-faded_below < own[k]) & (own[k] < 0) | (stand_in < own[k]) & (own[k] < faded_below)
-            n_new += marks[k]
-    for neuron in range(len(slot_of) if n_new else 0):  # twins share a slot, so go by neuron
-        if has_just_faded[np.uint32(slot_of[neuron])]:
-            kept[neuron], since[neuron] = values[slot_of[neuron] - 1], tick
+        awake = values[shard.first_slot :][: shard.n_awake]
+        marks = has_just_faded[shard.first_slot + 1 :]
+        for k in range(len(awake)):
+            faded_negative = (-faded_below < awake[k]) & (awake[k] < 0)
+            faded_positive = (stand_in < awake[k]) & (awake[k] < faded_below)
+            marks[k] = faded_negative | faded_positive
+            n_just_faded += marks[k]
+    if n_just_faded:
+        for neuron in range(len(slot_of)):  # Several cells can share a slot, so this goes by neuron.
+            if has_just_faded[np.uint32(slot_of[neuron])]:
+                aside_values[neuron] = values[slot_of[neuron] - 1]
+                aside_ticks[neuron] = tick
     for shard in shards:
-        own = values[shard.first_slot :][: shard.n_awake]
-        for k in range(len(own)):
-            own[k] = stand_in if 0 < abs(own[k]) < faded_below else own[k]
+        awake = values[shard.first_slot :][: shard.n_awake]
+        for k in range(len(awake)):
+            awake[k] = stand_in if 0 < abs(awake[k]) < faded_below else awake[k]
 
 
 def decayed(values: np.ndarray, factor: Any, steps: np.ndarray, bound: Any) -> np.ndarray:
-    """Each value, at most `bound` in size, after that many multiplications by `factor`."""
-    shift = 2 * np.finfo(values.dtype).nmant  # lifts every subnormal into the normal range
-    sizes, smallest_normal = np.ldexp(np.abs(values), shift), np.ldexp(np.finfo(values.dtype).tiny, shift)
-    longest, stuck_at = _settle(np.ldexp(bound, shift), factor, smallest_normal)
+    """Each of `values`, at most `bound` in size, after its number of `steps` of multiplication by `factor`.
+
+    No subnormal is computed with: the sizes are *lifted* by a power of two, and rounded as if they had not been.
+    """
+    precision = np.finfo(values.dtype)
+    lift_bits = 2 * precision.nmant
+    sizes = np.ldexp(np.abs(values), lift_bits)
+    smallest_normal = np.ldexp(precision.tiny, lift_bits)
+
     # Rounding is monotonic, so by the time the bound is stuck, every smaller value is.
-    sizes[steps >= longest] = np.minimum(sizes[steps >= longest], stuck_at)
-    moving = np.flatnonzero((steps < longest) & (sizes > stuck_at))
+    steps_to_stick, stuck_at = _settle(np.ldexp(bound, lift_bits), factor, smallest_normal)
+    is_stuck = steps >= steps_to_stick
+    sizes[is_stuck] = np.minimum(sizes[is_stuck], stuck_at)
+
+    moving = np.flatnonzero(~is_stuck & (sizes > stuck_at))
     moving = moving[np.argsort(steps[moving])]
     sizes[moving] = _decay(sizes[moving], factor, steps[moving].astype(values.dtype), smallest_normal)
-    return np.copysign(np.ldexp(sizes, -shift), values)
+    return np.copysign(np.ldexp(sizes, -lift_bits), values)
 
 
 @njit(inline="always")
@@ -126,18 +175,22 @@ def _settle(size: Any, factor: Any, smallest_normal: Any) -> tuple[int, float]:
 
 @cached_jit
 def _steps_until_stuck(size: Any, factor: Any, smallest_normal: Any) -> tuple[int, float]:
+    """After how many steps a lifted `size` stops changing, and what it then is."""
     steps = 0
     while _times(size, factor, smallest_normal) != size:
-        size, steps = _times(size, factor, smallest_normal), steps + 1
+        size = _times(size, factor, smallest_normal)
+        steps = steps + 1
     return steps, size
 
 
 @cached_jit
 def _decay(sizes: np.ndarray, factor: Any, steps: np.ndarray, smallest_normal: Any) -> np.ndarray:
+    """Take lifted `sizes` through their `steps`, which ascend, so that those in a batch need about as many."""
     for first in range(0, len(sizes), _BATCH):
-        batch, its_steps = sizes[first : first + _BATCH], steps[first : first + _BATCH]
-        for step in range(int(its_steps[-1])):
+        batch = sizes[first : first + _BATCH]
+        batch_steps = steps[first : first + _BATCH]
+        for step in range(int(batch_steps[-1])):
             for k in range(len(batch)):
                 smaller = _times(batch[k], factor, smallest_normal)
-                batch[k] = smaller if step < its_steps[k] else batch[k]
+                batch[k] = smaller if step < batch_steps[k] else batch[k]
     return sizes

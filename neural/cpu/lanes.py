@@ -1,7 +1,8 @@
 """Teaches numba a vector of cells, so that a model's `drift` compiles to SIMD as it is written.
 
-LLVM splits a vector over whatever registers the processor has. No operation has a fast-math flag, so
-none is fused or reordered.
+A vector holds one field of `LANES` cells that lie side by side, each in its *lane*. This file gives it the arithmetic
+of a number, and loads and stores whole cells, singly or as vectors. LLVM splits a vector over whatever registers the
+processor has. No operation has a fast-math flag, so none is fused or reordered. `machine` says what an intrinsic is.
 """
 
 import operator
@@ -29,7 +30,8 @@ class Lanes(types.Type):
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Lanes):
-        super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.element).get_value_type(), LANES))
+        element = manager.lookup(kind.element).get_value_type()
+        super().__init__(manager, kind, ir.VectorType(element, LANES))
 
 
 MASK = Lanes(types.boolean)
@@ -43,25 +45,36 @@ def _cast(context: Any, builder: Any, value: Any, kind: types.Type, to: types.Ty
     """Like `context.cast`, and a number becomes a vector of itself."""
     if isinstance(kind, Lanes) or not isinstance(to, Lanes):
         return context.cast(builder, value, kind, to)
-    blank, index = ir.Constant(context.get_value_type(to), ir.Undefined), ir.IntType(32)
-    first = builder.insert_element(blank, context.cast(builder, value, kind, to.element), index(0))
-    return builder.shuffle_vector(first, blank, ir.Constant(ir.VectorType(index, LANES), None))
+    index = ir.IntType(32)
+    blank = ir.Constant(context.get_value_type(to), ir.Undefined)
+    in_lane_0 = builder.insert_element(blank, context.cast(builder, value, kind, to.element), index(0))
+    all_from_lane_0 = ir.Constant(ir.VectorType(index, LANES), None)
+    return builder.shuffle_vector(in_lane_0, blank, all_from_lane_0)
 
 
 def _define(function: Callable, emit: Callable, result: Lanes | None = None) -> None:
+    """Let the binary `function` take vectors. `emit` writes its instruction, which gives a vector alike or `result`."""
+
     @intrinsic
     def instruction(typing: Any, a: Any, b: Any) -> tuple:
         vector = _vector_among(a, b)
 
         def generate(context: Any, builder: Any, signature: Any, values: tuple) -> Any:
             pairs = zip(values, signature.args, strict=True)
-            return emit(builder, *(_cast(context, builder, value, kind, vector) for value, kind in pairs))
+            operands = [_cast(context, builder, value, kind, vector) for value, kind in pairs]
+            return emit(builder, *operands)
 
         return (result or vector)(a, b), generate  # type: ignore[misc]
 
-    overload(function, inline="always", target="cpu")(
-        lambda a, b: (lambda a, b: instruction(a, b)) if _vector_among(a, b) else None
-    )
+    @overload(function, inline="always", target="cpu")
+    def for_vectors(a, b):  # type: ignore[no-untyped-def]
+        if _vector_among(a, b):
+            return lambda a, b: instruction(a, b)
+        return None
+
+
+def _comparison(symbol: str) -> Callable:
+    return lambda builder, a, b: builder.fcmp_ordered(symbol, a, b)
 
 
 _define(operator.add, ir.IRBuilder.fadd)
@@ -70,11 +83,21 @@ _define(operator.mul, ir.IRBuilder.fmul)
 _define(operator.truediv, ir.IRBuilder.fdiv)
 _define(operator.and_, ir.IRBuilder.and_)
 _define(operator.or_, ir.IRBuilder.or_)
-for _function, _symbol in {operator.lt: "<", operator.le: "<=", operator.gt: ">", operator.ge: ">="}.items():
-    _define(_function, lambda builder, a, b, symbol=_symbol: builder.fcmp_ordered(symbol, a, b), MASK)
+_define(operator.lt, _comparison("<"), MASK)
+_define(operator.le, _comparison("<="), MASK)
+_define(operator.gt, _comparison(">"), MASK)
+_define(operator.ge, _comparison(">="), MASK)
 
-overload(mul, inline="always", target="cpu")(lambda a, b: lambda a, b: a * b)
-overload(where, inline="always", target="cpu")(lambda condition, a, b: lambda condition, a, b: _select(condition, a, b))
+
+# An overload has no annotations, since numba requires the same signature of it and of the function that it returns.
+@overload(mul, inline="always", target="cpu")
+def _mul(a, b):  # type: ignore[no-untyped-def]
+    return lambda a, b: a * b
+
+
+@overload(where, inline="always", target="cpu")
+def _where(condition, a, b):  # type: ignore[no-untyped-def]
+    return lambda condition, a, b: _select(condition, a, b)
 
 
 @intrinsic
@@ -82,8 +105,11 @@ def _select(typing: Any, condition: Any, a: Any, b: Any) -> tuple:
     result = _vector_among(a, b) or a
 
     def generate(context: Any, builder: Any, signature: Any, values: tuple) -> Any:
-        choices = (_cast(context, builder, values[k], signature.args[k], result) for k in (1, 2))
-        return builder.select(values[0], *choices)
+        mask, if_true, if_false = values
+        _, true_kind, false_kind = signature.args
+        if_true = _cast(context, builder, if_true, true_kind, result)
+        if_false = _cast(context, builder, if_false, false_kind, result)
+        return builder.select(mask, if_true, if_false)
 
     return result(condition, a, b), generate
 
@@ -100,13 +126,16 @@ def bits_of(typing: Any, mask: Any) -> tuple:
 
 def _address(context: Any, builder: Any, signature: Any, values: tuple, row: int, kind: types.Type) -> Any:
     """Where `table[row, column]` is, for a call that begins (table, column)."""
-    table = context.make_array(signature.args[0])(context, builder, values[0])
-    indices = [context.get_constant(types.intp, row), values[1]]
+    array, column = values[:2]
+    table = context.make_array(signature.args[0])(context, builder, array)
+    indices = [context.get_constant(types.intp, row), column]
     item = cgutils.get_item_pointer(context, builder, signature.args[0], table, indices)
     return builder.bitcast(item, context.get_value_type(kind).as_pointer())
 
 
 def _loader(kind_of: Callable[[types.Type], types.Type]) -> Callable:
+    """A `load` whose fields have the type that `kind_of` makes of the table's."""
+
     @intrinsic
     def load(typing: Any, table: Any, column: Any, like: Any) -> tuple:
         kind = kind_of(table.dtype)
@@ -122,13 +151,16 @@ def _loader(kind_of: Callable[[types.Type], types.Type]) -> Callable:
 
 
 def _storer(kind_of: Callable[[types.Type], types.Type]) -> Callable:
+    """A `store` that casts the fields to the type that `kind_of` makes of the table's."""
+
     @intrinsic
     def store(typing: Any, table: Any, column: Any, fields: Any) -> tuple:
         kind = kind_of(table.dtype)
 
         def generate(context: Any, builder: Any, signature: Any, values: tuple) -> None:
+            _, _, field_values = values
             for row, given in enumerate(fields):
-                value = _cast(context, builder, builder.extract_value(values[2], row), given, kind)
+                value = _cast(context, builder, builder.extract_value(field_values, row), given, kind)
                 builder.store(value, _address(context, builder, signature, values, row, kind), align=4)
 
         return types.none(table, types.intp, fields), generate
@@ -138,5 +170,7 @@ def _storer(kind_of: Callable[[types.Type], types.Type]) -> Callable:
 
 # A table has a row per field and a column per cell. `load(table, column, like)` gives a NamedTuple of the
 # class of `like`, and `store(table, column, fields)` writes a tuple to the leading rows.
-load_cell, store_cell = _loader(lambda dtype: dtype), _storer(lambda dtype: dtype)
-load_lanes, store_lanes = _loader(Lanes), _storer(Lanes)
+load_cell = _loader(lambda dtype: dtype)
+store_cell = _storer(lambda dtype: dtype)
+load_lanes = _loader(Lanes)
+store_lanes = _storer(Lanes)

@@ -1,12 +1,22 @@
-"""The engine's memory.
+"""The engine's memory, which is laid out so that a run touches little of it, and that little stays in the cache.
 
-Cells are dealt to *shards*, which share nothing but the spike log, so threads can run them side by side.
-A cell is *parked* while a tick would leave it as it is, and costs nothing. When input first reaches it, it
-wakes into its shard's next *slot*. Slots are grouped in *tiles* that fit the L1 cache. No spike arrives
-within a delay of its firing, so a tile runs a whole *block* of ticks before the next tile starts.
+These words are used throughout the package:
 
-Arrays are sized for the worst case, every cell firing on every tick. Pages that a run never touches
-take no memory.
+- Cells are dealt to *shards*, which share nothing but the log of spikes, so that threads can run them side by side.
+- A cell is *parked* while a tick would leave it as it is, and then costs nothing. When a spike or input first reaches
+  it, it *wakes* into its shard's next *slot*, which is a column of the table of states.
+- Cells that are alike to the last bit may share a slot, and are then *twins*. See `wiring`.
+- A *tile* is a run of slots that fits the L1 cache. The *sweep* is the loop that gives each of them a tick.
+- A *block* is a run of ticks no longer than the delay. No spike arrives in the block in which it was fired, so a tile
+  runs the whole block before the next tile starts.
+- An edge is packed into a *word* of 32 bits: a *code* for its weight, and its target's place in a tile. A *chunk* is
+  four words from one source into one tile.
+- The *mail* is all that reaches the cells in a block. Each chunk that arrives is copied, as a *record*, into the
+  *bucket* of its tile and tick.
+- A *key* is a tick in the block and a neuron as one number, `tick << neuron_bits | neuron`, which sorts by both.
+
+Arrays are sized for the worst case, in which every cell fires on every tick. Pages that a run never touches take no
+memory.
 """
 
 from collections import deque
@@ -19,45 +29,83 @@ import numpy as np
 from flyloop.ports import Connectome, InputError, State
 
 from ..kernels import Rules, initial_table, rules_of
-from ..model import Model, Plan, weights
+from ..model import Model, Plan, starts_of, weights
 from .lanes import LANES
 
 TILE_BITS = 11
-TILE = 1 << TILE_BITS
-MAX_BLOCK = 20
-CHUNK = 4  # edges are delivered four at a time, each a word of (weight code << TILE_BITS | place in the tile)
-PADDING, MUTE, FIRST_CODE = 0, 1, 2  # weight codes: -0.0, which changes no sum; zero; the graph's
+TILE = 1 << TILE_BITS  # slots
+MAX_BLOCK = 20  # ticks
+CHUNK = 4  # words, each of which is `code << TILE_BITS | place in the tile`
 BUCKETS = 32  # per tile: one for each tick and two more, in whole cache lines
-SPARE = BUCKETS - 1  # a bucket that no tick uses; `wire` counts in it
+SPARE_BUCKET = BUCKETS - 1  # No tick uses it, so `wire` counts in it.
 TWIN_CODES = 64  # how many weights of one source can gather twins at a time
+NO_SOURCE = -1  # of a slot that takes no twins
 COUPLED = 0  # the shard of the plan's coupled cells
-LINE = 16  # int64s that keep two threads' flags apart
-TICK, NEURON, HEARD = range(3)  # rows of the log
+LINE = 16  # int64s that keep what two threads write in different cache lines
 
-SHARD = np.dtype(
-    {
-        "names": ["first_slot", "n_awake", "first_chunk", "end_chunk", "first_record", "full_at", "n_fired"],
-        "formats": [np.int64] * 7,
-        "itemsize": 8 * LINE,
-    }
+# The codes of weights.
+PADDING = 0  # -0.0, which changes no sum
+MUTE = 1  # zero, for the edges of the plan's mute sources
+FIRST_CODE = 2  # the lowest of the graph's own
+
+TICK, NEURON, TRANSMITTED = range(3)  # the rows of `Spikes.log`
+LOG_ROWS = 3
+SORTED, SORTING_ROOM, FIRED_NOW = range(3)  # the rows of `Spikes.sorting`
+FIRST, END = range(2)  # the last axis of `Wiring.spans`
+
+_SHARD_FIELDS = [
+    "first_slot",
+    "n_awake",  # how many of its slots are in use
+    "first_chunk",
+    "end_chunk",  # its first unused chunk
+    "first_record",
+    "full_at",  # the number of records at which it stops sorting the mail of further ticks
+    "n_fired",  # in this block
+]
+SHARD = np.dtype({"names": _SHARD_FIELDS, "formats": [np.int64] * len(_SHARD_FIELDS), "itemsize": 8 * LINE})
+TWINS = np.dtype(
+    [
+        ("others", np.int32),  # how many more cells than one share the slot
+        ("source", np.int32),  # the one source that reaches them
+        ("code", np.int32),  # of the weight with which it does
+    ]
 )
-TWINS = np.dtype([(name, np.int32) for name in ("others", "source", "code")])
-INPUT = np.dtype([(name, np.uint32) for name in ("tick", "slot", "next", "number")])
-_BLOCK_FIELDS = ("start", "ticks", "first_due", "end_due", "n_inputs", "next_input", "is_open", "n_sorted", "end_log")
-BLOCK = np.dtype([(name, np.int64) for name in _BLOCK_FIELDS])
+INPUT = np.dtype(
+    [
+        ("tick", np.uint32),  # in the block
+        ("slot", np.uint32),
+        ("next", np.uint32),  # the next link of the tile's list
+        ("number", np.uint32),  # its index in `Mail.input_amounts`
+    ]
+)
+BLOCK = np.dtype(
+    [
+        ("start", np.int64),  # its first tick
+        ("ticks", np.int64),  # its length
+        ("first_due", np.int64),  # The spikes of the log from here...
+        ("end_due", np.int64),  # ...to before here arrive in it.
+        ("n_inputs", np.int64),
+        ("next_input", np.int64),  # the first of the caller's input events that comes after it
+        ("is_open", np.int64),  # whether it has been begun and not finished
+        ("n_sorted", np.int64),  # how many of its spikes have been gathered from the shards
+        ("end_log", np.int64),  # the first unused column of the log
+    ]
+)
 
 
 class Cells(NamedTuple):
+    """The state of the cells."""
+
     state: np.ndarray  # [field, slot]
     parked: np.ndarray  # [field, neuron]
-    slot_of: np.ndarray  # per neuron: its slot + 1, or 0 while parked
+    slot_of: np.ndarray  # per neuron: its slot + 1, or 0 while it is parked
     neuron_at: np.ndarray  # per slot that has one cell
-    twins: np.ndarray  # per slot: how many more cells share it, and the edge that they all have
+    twins: np.ndarray  # per slot: a TWINS
     free_at: np.ndarray  # per slot: the first tick on which it is not refractory
-    held: np.ndarray  # per tile, from its first slot on: its refractory slots
-    n_held: np.ndarray  # per tile, a cache line apart
-    stash: np.ndarray  # [field, shard × TILE]
-    is_driven: np.ndarray
+    refractory: np.ndarray  # per tile, from its first slot on: a list of its refractory slots
+    n_refractory: np.ndarray  # [tile, 0]: the length of that list
+    stash: np.ndarray  # [field, shard × TILE]: where refractory cells wait out the sweep
+    is_driven: np.ndarray  # per neuron, like the next two
     takes_input: np.ndarray
     is_silenced: np.ndarray
 
@@ -65,100 +113,112 @@ class Cells(NamedTuple):
 class Edges(NamedTuple):
     """The graph. It depends on no run, so runtimes share it."""
 
-    offsets: np.ndarray
-    targets: np.ndarray
-    codes: np.ndarray
+    offsets: np.ndarray  # per source, and one more: where its edges start
+    targets: np.ndarray  # per edge
+    codes: np.ndarray  # per edge: with `code_shift` added, the code of its weight
     code_shift: int
-    is_mute: np.ndarray
-    shard_of: np.ndarray
+    is_mute: np.ndarray  # per neuron
+    shard_of: np.ndarray  # per neuron
 
 
 class Wiring(NamedTuple):
-    """The edges of sources that have fired, by slot and tile."""
+    """The edges of the sources that have fired, as chunks."""
 
-    spans: np.ndarray  # [shard, source]: its first chunk and the end, or zeros before its first spike
-    chunks: np.ndarray  # [chunk, CHUNK]
-    chunk_tiles: np.ndarray
-    scratch: np.ndarray  # [2, slot]
-    twin_by_code: np.ndarray  # [shard, code]: the newest slot that an edge of that weight woke
+    spans: np.ndarray  # [shard, source, FIRST/END]: its chunks, or zeros before its first spike
+    chunks: np.ndarray  # [chunk, word]
+    chunk_tiles: np.ndarray  # per chunk
+    scratch: np.ndarray  # [2, slot]: room for the two lists that `wire` makes
+    twin_by_code: np.ndarray  # [shard, code modulo TWIN_CODES]: the newest slot that an edge of that weight woke
 
 
 class Mail(NamedTuple):
     """What reaches the cells in this block, by tile and then by tick."""
 
-    input_keys: np.ndarray  # tick in the block << neuron_bits | neuron
+    input_keys: np.ndarray
     input_amounts: np.ndarray
-    inputs: np.ndarray  # [shard, link]: a linked list for each tile. All end at link 0, which is on no tick
-    next_input: np.ndarray  # per tile, a cache line apart: where its list goes on
-    ends: np.ndarray  # [tile, bucket]: where in `records` each bucket ends
-    records: np.ndarray  # [record, CHUNK]: the chunks that arrive
-    weights: np.ndarray  # by code
+    inputs: np.ndarray  # [shard, link]: a linked list of INPUTs for each tile. All end at link 0, which is on no tick
+    next_input: np.ndarray  # [tile, 0]: the link at which its list goes on
+    ends: np.ndarray  # [tile, bucket]: where among the shard's records each bucket ends
+    records: np.ndarray  # [record, word]
+    weights: np.ndarray  # per code
 
 
 class Spikes(NamedTuple):
-    log: np.ndarray  # [TICK/NEURON/HEARD, spike] in order: those in flight, then this call's
-    fired: np.ndarray  # keys like the input's; each shard's start at its first slot × MAX_BLOCK
-    sorting: np.ndarray  # [3, spike]
-    radix: np.ndarray
+    """The spikes, from their firing to their arrival."""
+
+    log: np.ndarray  # [TICK/NEURON/TRANSMITTED, spike] in order: those in flight, then this call's
+    fired: np.ndarray  # the keys of this block's, unsorted. Each shard's start at its first slot × MAX_BLOCK
+    sorting: np.ndarray  # [SORTED/SORTING_ROOM/FIRED_NOW, spike]
+    radix: np.ndarray  # room for `sort` to count the values of a byte
 
 
 class Engine(NamedTuple):
+    """All that the compiled code works on."""
+
     kernel: Any
-    like: Any  # a cell, for its type
+    like: Any  # any cell, which tells the compiler the type of all
     rules: Rules
     cells: Cells
     edges: Edges
     wiring: Wiring
     mail: Mail
     spikes: Spikes
-    shards: np.ndarray
-    block: np.ndarray
-    flags: np.ndarray
+    shards: np.ndarray  # a SHARD for each
+    block: np.ndarray  # one BLOCK
+    flags: np.ndarray  # by which the threads signal to each other; see `blocks`
 
 
-@attrs.frozen
+@attrs.frozen(kw_only=True)
 class Layout:
     """All that depends only on the graph, the model and the number of threads."""
 
     plan: Plan
     rules: Rules
     edges: Edges
-    weights: np.ndarray
+    weights: np.ndarray  # per code
     initial: np.ndarray  # [field, neuron]
-    shard_cells: np.ndarray
-    shard_edges: np.ndarray
+    shard_cells: np.ndarray  # per shard: how many cells it has
+    shard_edges: np.ndarray  # per shard: how many edges end in it
 
 
 def make_layout(graph: Connectome, model: Model, plan: Plan, initial_state: State, threads: int) -> Layout:
-    n, initial = graph.n_neurons, initial_table(model, plan, initial_state, graph.n_neurons)
-    # A hash, since what is active often follows the order of the cells.
-    shard_of = (1 + (np.arange(n) * 0x9E3779B1 >> 16) % threads).astype(np.uint8)
+    """Deal the cells to one shard for each thread and one for the coupled cells, and give each weight its code."""
+    n_neurons = graph.n_neurons
+    n_shards = threads + 1
+    initial = initial_table(model, plan, initial_state, n_neurons)
+
+    # A hash spreads the work evenly, since what is active often follows the order of the cells.
+    hashes = (np.arange(n_neurons) * 0x9E3779B1) >> 16
+    shard_of = (COUPLED + 1 + hashes % threads).astype(np.uint8)
     shard_of[plan.coupled] = COUPLED
-    is_mute = np.zeros(n, bool)
+
+    is_mute = np.zeros(n_neurons, bool)
     is_mute[plan.mute] = True
-    codes, lowest, values = _coded(graph.synapses)
+    codes, lowest_code, synapses_by_code = _coded(graph.synapses)
+    graph_weights = weights(synapses_by_code, plan.weight_per_synapse, initial.dtype)
     return Layout(
-        plan,
-        rules_of(model, plan, n),
-        Edges(graph.offsets, graph.targets, codes, FIRST_CODE - lowest, is_mute, shard_of),
-        np.r_[-0.0, 0.0, weights(values, plan.weight_per_synapse, initial.dtype)].astype(initial.dtype),
-        initial,
-        shard_cells=np.bincount(shard_of, minlength=threads + 1),
-        shard_edges=np.bincount(shard_of, graph.in_degrees, threads + 1).astype(np.int64),
+        plan=plan,
+        rules=rules_of(model, plan, n_neurons),
+        edges=Edges(graph.offsets, graph.targets, codes, FIRST_CODE - lowest_code, is_mute, shard_of),
+        weights=np.r_[-0.0, 0.0, graph_weights].astype(initial.dtype),  # PADDING and MUTE come first
+        initial=initial,
+        shard_cells=np.bincount(shard_of, minlength=n_shards),
+        shard_edges=np.bincount(shard_of, graph.in_degrees, minlength=n_shards).astype(np.int64),
     )
 
 
 def _coded(synapses: np.ndarray) -> tuple[np.ndarray, int, np.ndarray]:
-    """A small integer for each edge, the lowest of them, and the value that each stands for."""
-    most = (1 << 32 - TILE_BITS) - FIRST_CODE
-    lowest, highest = int(synapses.min(initial=0)), int(synapses.max(initial=0))
-    if synapses.dtype == np.int32 and highest - lowest < most:
+    """A small integer for each edge, the lowest of those, and the synapses that each stands for from there on."""
+    max_codes = (1 << (32 - TILE_BITS)) - FIRST_CODE
+    lowest = int(synapses.min(initial=0))
+    highest = int(synapses.max(initial=0))
+    if synapses.dtype == np.int32 and highest - lowest < max_codes:  # they serve as they are, which saves a copy
         return synapses, lowest, np.arange(lowest, highest + 1)
     values = np.unique(synapses)
-    if len(values) > most:
-        raise InputError(f"the graph has {len(values):,} different weights; the CPU runtime takes {most:,}.")
+    if len(values) > max_codes:
+        raise InputError(f"the graph has {len(values):,} different weights; the CPU runtime takes {max_codes:,}.")
     codes = np.searchsorted(values, synapses).astype(np.int32)
-    codes.flags.writeable = False
+    codes.flags.writeable = False  # like the graph's own array, so that the same compiled code serves
     return codes, 0, values
 
 
@@ -170,85 +230,113 @@ def engine_for(
     is_silenced: np.ndarray,
     spare: deque[Engine],
 ) -> Engine:
-    """A `spare` one if it fits, since touching fresh memory can take as long as a light trial. Others are dropped."""
-    with suppress(IndexError):
+    """One of the `spare` engines that earlier runtimes have left, or else a new one.
+
+    Touching fresh memory can take as long as a light trial. Spare engines that do not fit are dropped on the way.
+    """
+    with suppress(IndexError):  # Another thread may take the last one, so asking first would not be safe.
         while True:
             old = spare.pop()
             if old.edges is layout.edges and np.array_equal(old.cells.takes_input, takes_input):
-                old.block[:] = old.flags[:] = old.mail.next_input[:] = 0
-                return old._replace(
-                    kernel=kernel, cells=old.cells._replace(is_driven=is_driven, is_silenced=is_silenced)
-                )
+                old.block[:] = 0
+                old.flags[:] = 0
+                old.mail.next_input[:] = 0
+                cells = old.cells._replace(is_driven=is_driven, is_silenced=is_silenced)
+                return old._replace(kernel=kernel, cells=cells)
     return _new_engine(layout, kernel, is_driven, takes_input, is_silenced)
 
 
 def _new_engine(
     layout: Layout, kernel: Any, is_driven: np.ndarray, takes_input: np.ndarray, is_silenced: np.ndarray
 ) -> Engine:
-    (n_fields, n), dtype = layout.initial.shape, layout.initial.dtype
-    shards = np.zeros(len(layout.shard_cells), SHARD)
-    # The tiles are never full, since `wire` writes one past the last slot.
-    tiles = np.where(layout.shard_cells, layout.shard_cells // TILE + 1, 0)
-    # A shard sorts the mail of several ticks at once, until it has this many records or more.
-    enough = np.where(layout.shard_cells, 8 * layout.shard_cells + 1024, 0)
-    records = enough + layout.shard_edges
-    shards["first_slot"] = (np.cumsum(tiles) - tiles) * TILE
-    shards["first_chunk"] = shards["end_chunk"] = 1 + np.cumsum(layout.shard_edges) - layout.shard_edges
-    shards["first_record"], shards["full_at"] = np.cumsum(records) - records, enough
-    n_tiles, n_chunks = int(tiles.sum()), int(layout.shard_edges.sum()) + 1
-    slots, most_inputs = n_tiles * TILE, int(np.count_nonzero(takes_input)) * MAX_BLOCK
+    n_fields, n_neurons = layout.initial.shape
+    dtype = layout.initial.dtype
+    shards, n_tiles, n_records = _new_shards(layout)
+    n_shards = len(shards)
+    n_slots = n_tiles * TILE
+    n_chunks = 1 + int(layout.shard_edges.sum())
+    max_inputs = int(np.count_nonzero(takes_input)) * MAX_BLOCK
+
     cells = Cells(
         # The extra columns keep the rows from sharing cache sets.
-        state=_aligned_zeros((n_fields, slots + 5 * LANES), dtype),
+        state=_aligned_zeros((n_fields, n_slots + 5 * LANES), dtype),
         parked=layout.initial,
-        slot_of=np.zeros(n, np.int32),
-        neuron_at=np.empty(slots, np.int32),
-        twins=np.empty(slots, TWINS),
-        free_at=np.empty(slots, np.int64),
-        held=np.empty(slots, np.uint32),
-        n_held=np.zeros((n_tiles, LINE), np.int64),
-        stash=np.empty((n_fields, len(shards) * TILE + LANES), dtype),
+        slot_of=np.zeros(n_neurons, np.int32),
+        neuron_at=np.empty(n_slots, np.int32),
+        twins=np.empty(n_slots, TWINS),
+        free_at=np.empty(n_slots, np.int64),
+        refractory=np.empty(n_slots, np.uint32),
+        n_refractory=np.zeros((n_tiles, LINE), np.int64),
+        stash=np.empty((n_fields, n_shards * TILE + LANES), dtype),
         is_driven=is_driven,
         takes_input=takes_input,
         is_silenced=is_silenced,
     )
     wiring = Wiring(
-        spans=np.zeros((len(shards), n, 2), np.uint32),
+        spans=np.zeros((n_shards, n_neurons, 2), np.uint32),
         chunks=np.empty((n_chunks, CHUNK), np.uint32),
         chunk_tiles=np.empty(n_chunks, np.uint16),
-        scratch=np.empty((2, slots), np.uint32),
-        twin_by_code=np.zeros((len(shards), TWIN_CODES), np.int64),
+        scratch=np.empty((2, n_slots), np.uint32),
+        twin_by_code=np.zeros((n_shards, TWIN_CODES), np.int64),
     )
     mail = Mail(
-        input_keys=np.empty(most_inputs, np.uint32),
-        input_amounts=np.empty(most_inputs),
-        inputs=np.empty((len(shards), most_inputs + 1), INPUT),
+        input_keys=np.empty(max_inputs, np.uint32),
+        input_amounts=np.empty(max_inputs),
+        inputs=np.empty((n_shards, max_inputs + 1), INPUT),
         next_input=np.zeros((n_tiles, LINE), np.int64),
         ends=_aligned_zeros((n_tiles, BUCKETS), np.dtype(np.uint32)),
-        records=np.empty((records.sum(), CHUNK), np.uint32),
+        records=np.empty((n_records, CHUNK), np.uint32),
         weights=layout.weights,
     )
-    mail.inputs["tick"][:, 0] = MAX_BLOCK
+    mail.inputs["tick"][:, 0] = MAX_BLOCK  # which no block reaches
     spikes = Spikes(
-        log=make_log(n, 0),
-        fired=np.empty(slots * MAX_BLOCK, np.uint32),
-        sorting=np.empty((3, n * MAX_BLOCK), np.uint32),
+        log=make_log(n_neurons, 0),
+        fired=np.empty(n_slots * MAX_BLOCK, np.uint32),
+        sorting=np.empty((3, n_neurons * MAX_BLOCK), np.uint32),
         radix=np.empty(256, np.uint32),
     )
-    like = layout.plan.cell_class(*layout.initial[:, 0])
-    flags = np.zeros((len(shards) + 1) * 2 * LINE, np.int64)
     return Engine(
-        kernel, like, layout.rules, cells, layout.edges, wiring, mail, spikes, shards, np.zeros(1, BLOCK), flags
+        kernel=kernel,
+        like=layout.plan.cell_class(*layout.initial[:, 0]),
+        rules=layout.rules,
+        cells=cells,
+        edges=layout.edges,
+        wiring=wiring,
+        mail=mail,
+        spikes=spikes,
+        shards=shards,
+        block=np.zeros(1, BLOCK),
+        flags=np.zeros((n_shards + 1) * 2 * LINE, np.int64),
     )
 
 
-def make_log(n_neurons: int, in_flight: int) -> np.ndarray:
-    """Room for the worst block, the spikes in flight, and enough others that calls seldom break off."""
-    return np.empty((3, n_neurons * MAX_BLOCK + 4 * in_flight + 2**16), np.int64)
+def _new_shards(layout: Layout) -> tuple[np.ndarray, int, int]:
+    """The shards, each with its own part of the slots, chunks and records, and the numbers of all tiles and records."""
+    has_cells = layout.shard_cells > 0
+    # The tiles are never full, since `wire` writes one past the last slot.
+    tiles = np.where(has_cells, layout.shard_cells // TILE + 1, 0)
+    # A shard sorts the mail of several ticks at once, until it is full. The last tick can add a record for each edge.
+    full_at = np.where(has_cells, 8 * layout.shard_cells + 1024, 0)
+    records = full_at + layout.shard_edges
+
+    shards = np.zeros(len(layout.shard_cells), SHARD)
+    shards["first_slot"] = starts_of(tiles) * TILE
+    shards["first_chunk"] = 1 + starts_of(layout.shard_edges)  # Chunk 0 is unused, so that 0 can mean "not wired".
+    shards["end_chunk"] = shards["first_chunk"]
+    shards["first_record"] = starts_of(records)
+    shards["full_at"] = full_at
+    return shards, int(tiles.sum()), int(records.sum())
+
+
+def make_log(n_neurons: int, n_in_flight: int) -> np.ndarray:
+    """A log with room for the worst block, the spikes in flight, and enough others that calls seldom break off."""
+    return np.empty((LOG_ROWS, n_neurons * MAX_BLOCK + 4 * n_in_flight + 2**16), np.int64)
 
 
 def _aligned_zeros(shape: tuple[int, int], dtype: np.dtype) -> np.ndarray:
-    size = shape[0] * shape[1] * dtype.itemsize
-    memory = np.zeros(size + 64, np.uint8)
-    start = -memory.ctypes.data % 64
-    return memory[start : start + size].view(dtype).reshape(shape)
+    """Zeros that start at a cache line, so that no vector straddles two."""
+    line_bytes = 64
+    n_bytes = shape[0] * shape[1] * dtype.itemsize
+    memory = np.zeros(n_bytes + line_bytes, np.uint8)
+    start = -memory.ctypes.data % line_bytes
+    return memory[start : start + n_bytes].view(dtype).reshape(shape)

@@ -1,4 +1,9 @@
-"""Single machine operations that numba does not offer."""
+"""Single machine operations that numba does not offer, and the options with which the engine is compiled.
+
+The engine needs raw pointers and prefetching to be fast, atomics for its threads, and a fused multiply-add to round as
+subnormal numbers do. Each is an *intrinsic*: numba calls it with the types of the arguments, and it returns a
+signature and a function that writes the LLVM instructions.
+"""
 
 import os
 from typing import Any
@@ -15,29 +20,39 @@ inlined = register_jitable(**OPTIONS, forceinline=True)
 
 
 def _item(context: Any, builder: Any, signature: Any, values: tuple) -> Any:
-    return builder.gep(context.make_array(signature.args[0])(context, builder, values[0]).data, [values[1]])
+    """The address of an item of the flattened array, for a call that begins (array, index)."""
+    array, index = values[:2]
+    data = context.make_array(signature.args[0])(context, builder, array).data
+    return builder.gep(data, [index])
 
 
 @intrinsic
 def pointer(typing: Any, array: Any, start: Any) -> tuple:
-    """Points at item `start` of the flattened array. Indexing that skips the test for a negative index."""
+    """A pointer to item `start` of the flattened `array`. Indexing it skips the test for a negative index."""
     return types.CPointer(array.dtype)(array, types.intp), _item
 
 
 @intrinsic
 def prefetch(typing: Any, array: Any, index: Any) -> tuple:
+    """Start to load the item into the cache."""
+
     def generate(context: Any, builder: Any, signature: Any, values: tuple) -> None:
         word = ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         address = builder.bitcast(_item(context, builder, signature, values), cgutils.voidptr_t)
-        builder.call(function, [address, word(0), word(2), word(1)])
+        for_reading = word(0)
+        keep_in_level_2 = word(2)
+        is_data = word(1)
+        builder.call(function, [address, for_reading, keep_in_level_2, is_data])
 
     return types.none(array, types.intp), generate
 
 
 @intrinsic
 def atomic_read(typing: Any, array: Any, index: Any) -> tuple:
+    """Read the item. All that its writer had done before is then seen too."""
+
     def generate(context: Any, builder: Any, signature: Any, values: tuple) -> Any:
         return builder.load_atomic(_item(context, builder, signature, values), "acquire", 8, typ=ir.IntType(64))
 
@@ -49,16 +64,21 @@ def atomic_replace(typing: Any, array: Any, index: Any, old: Any, new: Any) -> t
     """Set the item to `new` if it is `old`, and say whether it was."""
 
     def generate(context: Any, builder: Any, signature: Any, values: tuple) -> Any:
-        outcome = builder.cmpxchg(_item(context, builder, signature, values), *values[2:], "acq_rel", "acquire")
-        return builder.extract_value(outcome, 1)
+        _, _, expected, replacement = values
+        address = _item(context, builder, signature, values)
+        value_and_success = builder.cmpxchg(address, expected, replacement, "acq_rel", "acquire")
+        return builder.extract_value(value_and_success, 1)
 
     return types.boolean(array, types.intp, types.int64, types.int64), generate
 
 
 @intrinsic
 def atomic_write(typing: Any, array: Any, index: Any, value: Any) -> tuple:
+    """Write the item. A thread that reads it then sees all that this one has done before."""
+
     def generate(context: Any, builder: Any, signature: Any, values: tuple) -> None:
-        builder.store_atomic(values[2], _item(context, builder, signature, values), "release", 8)
+        _, _, new = values
+        builder.store_atomic(new, _item(context, builder, signature, values), "release", 8)
 
     return types.none(array, types.intp, types.int64), generate
 
@@ -69,7 +89,8 @@ def yield_core(typing: Any) -> tuple:
 
     def generate(context: Any, builder: Any, signature: Any, values: tuple) -> None:
         name = "SwitchToThread" if os.name == "nt" else "sched_yield"
-        builder.call(cgutils.get_or_insert_function(builder.module, ir.FunctionType(ir.IntType(32), []), name), [])
+        kind = ir.FunctionType(ir.IntType(32), [])
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [])
 
     return types.none(), generate
 

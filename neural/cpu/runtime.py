@@ -1,4 +1,9 @@
-"""`CpuRuntime`: the engine's Python side, which loads it, reads it out, and parks cells that have gone quiet."""
+"""`CpuRuntime`, the Python side of the compiled *engine*: it loads the engine, calls it, and reads it out.
+
+The engine steps only *awake* cells, each of which has a *slot* in one of the *shards* that threads run side by side.
+The others are *parked*. The engine wakes cells by itself, but never parks them. That is done here, now and then, so
+that a long run does not slow down as activity moves through the brain. `layout` explains these words in full.
+"""
 
 import weakref
 from collections import deque
@@ -18,14 +23,35 @@ from .compiler import compiled_work
 from .fading import Fading
 from .helpers import CELLS_PER_THREAD, Helpers
 from .lanes import LANES
-from .layout import COUPLED, HEARD, MAX_BLOCK, NEURON, TICK, TILE, Engine, Layout, engine_for, make_layout, make_log
+from .layout import (
+    COUPLED,
+    MAX_BLOCK,
+    NEURON,
+    TICK,
+    TILE,
+    TRANSMITTED,
+    Cells,
+    Engine,
+    Layout,
+    engine_for,
+    make_layout,
+    make_log,
+)
 
 MAX_THREADS = 64
-_PARK_EVERY, _LOOK_AGAIN_AFTER = 8192, 198  # ticks
+_MAX_DEFAULT_THREADS = 4
+_PARK_EVERY = 8192  # ticks
+_LOOK_AGAIN_AFTER = 198  # ticks of light work, after which it may have become heavy enough for helpers
 
 
 class CpuRuntime(Runtime):
-    """Gives the reference's bits, on any number of `threads`. By default it takes up to four where they pay."""
+    """Runs a model as compiled code on the processor. Its results agree with the reference's to the last bit.
+
+    It takes the arguments of `Runtime`, and one more.
+
+    Args:
+        threads: How many to use. None means up to four, where they pay. The results are the same on any number.
+    """
 
     def __init__(
         self,
@@ -40,88 +66,117 @@ class CpuRuntime(Runtime):
         if threads is not None and threads not in range(1, MAX_THREADS + 1):
             raise InputError(f"threads must be from 1 to {MAX_THREADS}, not {threads!r}.")
         self._threads = threads
-        self._built_for: State | None = None
+        self._built_for: State | None = None  # the constants that the engine has
         super().__init__(graph, model, driven=driven, stimulable=stimulable, tick=tick)
         hold_to_reference(self, CpuRuntime)
 
+    # Building and loading
+
     def _begin(self) -> None:
-        threads = self._threads or min(usable_cores(), 4, self.graph.n_neurons // CELLS_PER_THREAD or 1)
-        self._threads = threads
-        layout, restless = prepared(self.graph, (self.model_key, threads), self._lay_out)
+        """Start from what earlier runtimes on this graph have worked out, which is quicker than `_load`."""
+        if self._threads is None:
+            threads_that_pay = max(self.graph.n_neurons // CELLS_PER_THREAD, 1)
+            self._threads = min(usable_cores(), _MAX_DEFAULT_THREADS, threads_that_pay)
+        layout, restless = prepared(self.graph, (self.model_key, self._threads), self._lay_out)
         self._build(layout)
-        self._wake(table_with(layout.plan, layout.initial, self.driven), restless, np.zeros(0, np.int64))
+        self._wake(table_with(layout.plan, layout.initial, self.driven), restless, refractory_ticks=None)
 
     def _lay_out(self) -> tuple[Layout, np.ndarray]:
+        """The layout, and the cells that are not at rest at tick 0."""
         assert self._threads
         plan = self.model.plan(self.graph, self._constants)
         layout = make_layout(self.graph, self.model, plan, self._initial, self._threads)
-        return layout, np.flatnonzero(~_is_at_rest(layout, layout.initial, None))
+        return layout, np.flatnonzero(~_is_at_rest(layout, layout.initial, fading=None))
 
     def _build(self, layout: Layout) -> None:
         plan = layout.plan
-        self._shared = [name for name in self._initial if name not in self.model.variables]
+        self._layout = layout
+        self._built_for = self._constants
+        self._kernel_state = [name for name in self._initial if name not in self.model.variables]
+
+        # Runtimes share the plan, so each needs its own copy of the arrays to which the kernel writes.
         own_arrays = {name: getattr(plan.kernel, name).copy() for name in plan.scratch}
-        own_arrays |= {name: self._initial[name].copy() for name in self._shared}
+        own_arrays |= {name: self._initial[name].copy() for name in self._kernel_state}
         kernel = compilable(plan.kernel._replace(**own_arrays))
-        self._layout, self._built_for = layout, self._constants
+
         spare: deque[Engine] = prepared(self.graph, "spare engines", lambda: deque(maxlen=2))
         self._engine = engine_for(layout, kernel, self._is_driven, self._takes_input, self._is_silenced, spare)
         self._work = compiled_work(self._engine)
         self._fading = Fading(layout)
-        self._top_up_at, self._park_at = self.tick + self._fading.period, self.tick + _PARK_EVERY
+        self._plan_tidying()
         self._helpers = Helpers(self._engine, self._work)
         self._retire = weakref.finalize(self, _retire, self._helpers, self._engine, spare)
 
+    def _plan_tidying(self) -> None:
+        self._top_up_at = self.tick + self._fading.period
+        self._park_at = self.tick + _PARK_EVERY
+
     def _load(self, state: State, refractory_ticks: np.ndarray, in_flight: Events) -> None:
         self._helpers.dismiss()
-        if self._constants is not self._built_for or self._engine.block["is_open"].any():
-            self._build(self._lay_out()[0])
+        broke_off = self._engine.block["is_open"].any()
+        if self._constants is not self._built_for or broke_off:
+            layout, _ = self._lay_out()
+            self._build(layout)
         layout = self._layout
-        for name in self._shared:
-            getattr(self._engine.kernel, name)[:] = state[name]
-        table = table_with(layout.plan, layout.initial, self.driven, [state[name] for name in self.model.variables])
-        self._fading.put_aside(table, self.tick)
-        self._top_up_at, self._park_at = self.tick + self._fading.period, self.tick + _PARK_EVERY
-        restless = ~_is_at_rest(layout, table, self._fading) | (refractory_ticks > 0)
-        self._wake(table, np.flatnonzero(restless), refractory_ticks)
-        self._set_log(np.stack([in_flight.ticks, in_flight.neurons, np.ones(len(in_flight), np.int64)]))
 
-    def _wake(self, table: np.ndarray, restless: np.ndarray, refractory_ticks: np.ndarray) -> None:
-        """Park every cell with its state in `table`, and then give slots to the coupled and `restless` ones."""
+        for name in self._kernel_state:
+            getattr(self._engine.kernel, name)[:] = state[name]
+        variables = [state[name] for name in self.model.variables]
+        table = table_with(layout.plan, layout.initial, self.driven, variables)
+        self._fading.put_aside(table, self.tick)
+        self._plan_tidying()
+        is_restless = ~_is_at_rest(layout, table, self._fading) | (refractory_ticks > 0)
+        self._wake(table, np.flatnonzero(is_restless), refractory_ticks)
+        is_transmitted = np.ones(len(in_flight), np.int64)
+        self._set_log(np.stack([in_flight.ticks, in_flight.neurons, is_transmitted]))
+
+    def _wake(self, table: np.ndarray, restless: np.ndarray, refractory_ticks: np.ndarray | None) -> None:
+        """Park every cell with its state in `table`, and then give slots to the coupled and the `restless` ones."""
         engine = self._engine
-        cells, shards = engine.cells._replace(parked=table), engine.shards
+        cells = engine.cells._replace(parked=table)
         self._engine = engine._replace(cells=cells)
-        if shards["n_awake"].any():
-            cells.slot_of[:] = cells.n_held[:] = engine.wiring.spans[:] = 0
+        shards = engine.shards
+        if shards["n_awake"].any():  # Otherwise these are still zero, and their pages need not be touched.
+            cells.slot_of[:] = 0
+            cells.n_refractory[:] = 0
+            engine.wiring.spans[:] = 0
             shards["end_chunk"] = shards["first_chunk"]
-        for s, shard in enumerate(shards):
-            own = self._layout.plan.coupled if s == COUPLED else restless[engine.edges.shard_of[restless] == s]
-            first, shard["n_awake"] = shard["first_slot"], len(own)
-            if len(own):
-                slots = np.arange(first, first + len(own))
-                cells.state[:, first : slots[-1] // LANES * LANES + LANES] = table[:, own[:1]]
-                cells.state[:, slots], cells.neuron_at[slots], cells.slot_of[own] = table[:, own], own, slots + 1
-                cells.twins[slots] = 0
-                cells.free_at[slots] = self.tick + (refractory_ticks[own] if len(refractory_ticks) else 0)
-                for slot in slots[cells.free_at[slots] > self.tick]:
-                    cells.held[slot // TILE * TILE + cells.n_held[slot // TILE, 0]] = slot
-                    cells.n_held[slot // TILE, 0] += 1
+        for shard_index, shard in enumerate(shards):
+            if shard_index == COUPLED:
+                neurons = self._layout.plan.coupled
+            else:
+                neurons = restless[engine.edges.shard_of[restless] == shard_index]
+            shard["n_awake"] = len(neurons)
+            if len(neurons):
+                _fill_slots(cells, shard["first_slot"], neurons, self.tick, refractory_ticks)
         self._n_awake = shards["n_awake"]
 
     def _set_log(self, in_flight: np.ndarray) -> None:
-        engine, count = self._engine, in_flight.shape[1]
-        if engine.spikes.log.shape[1] < self.graph.n_neurons * MAX_BLOCK + 2 * count:
+        """Empty the log but for these columns, and make it longer if they leave too little room."""
+        engine = self._engine
+        n_neurons = self.graph.n_neurons
+        count = in_flight.shape[1]
+        if engine.spikes.log.shape[1] < n_neurons * MAX_BLOCK + 2 * count:
             self._helpers.dismiss()
-            self._engine = engine._replace(spikes=engine.spikes._replace(log=make_log(self.graph.n_neurons, count)))
+            spikes = engine.spikes._replace(log=make_log(n_neurons, count))
+            self._engine = engine._replace(spikes=spikes)
         self._engine.spikes.log[:, :count] = in_flight
-        engine.block["end_due"], engine.block["end_log"] = 0, count
+        engine.block["end_due"] = 0
+        engine.block["end_log"] = count
 
     def _log_in_flight(self) -> np.ndarray:
         block = self._engine.block[0]
         return self._engine.spikes.log[:, block["end_due"] : block["end_log"]].copy()
 
+    # Running
+
     def advance_beside(self, tick: int, other_work: Callable[[], None]) -> Events:
-        """`advance_to(tick)`, on which the helpers start while this thread does `other_work`, such as a body."""
+        """Do `advance_to(tick)`, on which other threads start while this one does `other_work`, such as a body's.
+
+        Args:
+            tick: The tick before which to stop.
+            other_work: It is called once, and must not use this runtime.
+        """
         self._require_whole()
         self._helpers.is_beside = True
         is_one_run = self.tick < tick <= min(self.horizon, self._top_up_at) and not self._traces
@@ -130,7 +185,7 @@ class CpuRuntime(Runtime):
             self._work(self._engine, OPENER, self.tick, tick, inputs.ticks, inputs.neurons, inputs.amounts)
         try:
             other_work()
-        finally:
+        finally:  # The block that is open must be finished in any case.
             spikes = self.advance_to(tick)
         return spikes
 
@@ -149,88 +204,123 @@ class CpuRuntime(Runtime):
         )
         log = engine.spikes.log
         spikes = Events(log[TICK, first:end].copy(), log[NEURON, first:end].copy())
-        if self.tick < stop:
+        if self.tick < stop:  # The log is full.
             self._set_log(self._log_in_flight())
         return spikes
 
-    def _awake(self, first_shard: int = COUPLED) -> list[slice]:
-        shards = self._engine.shards[first_shard:]
-        return [slice(shard["first_slot"], shard["first_slot"] + shard["n_awake"]) for shard in shards]
-
     def _tidy(self) -> None:
-        """Top up the stand-ins, and now and then park the cells that have come to rest."""
+        """Top up the stand-ins of `fading`, and now and then park the cells that have come to rest."""
         cells = self._engine.cells
         self._fading.top_up(cells.state, self._engine.shards[COUPLED + 1 :], cells.slot_of, self.tick)
         self._top_up_at = self.tick + self._fading.period
         if self.tick >= self._park_at and self._n_awake.sum() > LANES:
             self._park_at = self.tick + _PARK_EVERY
-            resting = np.zeros(len(cells.free_at), bool)
-            for slots in self._awake(COUPLED + 1):
-                is_free = cells.free_at[slots] <= self.tick
-                resting[slots] = _is_at_rest(self._layout, cells.state[:, slots], self._fading) & is_free
-            # Parking moves cells, so every source must be wired again. That pays only for many at once.
-            if 4 * np.count_nonzero(resting) > self._n_awake[COUPLED + 1 :].sum() + LANES:
-                self._helpers.dismiss()
-                neurons, slots_of_neurons = self._slotted()
-                self._wake(
-                    self._by_neuron(len(cells.state)), neurons[~resting[slots_of_neurons]], self._refractory_ticks()
-                )
+            self._park()
 
-    def _slotted(self) -> tuple[np.ndarray, np.ndarray]:
-        """The neurons that are awake, and their slots."""
-        neurons = np.flatnonzero(self._engine.cells.slot_of > 0)
-        return neurons, self._engine.cells.slot_of[neurons].astype(np.intp) - 1
+    def _park(self) -> None:
+        cells = self._engine.cells
+        is_resting = np.zeros(len(cells.free_at), bool)  # per slot
+        for slots in self._awake(first_shard=COUPLED + 1):
+            is_free = cells.free_at[slots] <= self.tick
+            is_resting[slots] = _is_at_rest(self._layout, cells.state[:, slots], self._fading) & is_free
 
-    def _by_neuron(self, n_fields: int) -> np.ndarray:
-        cells, (neurons, slots) = self._engine.cells, self._slotted()
-        table = cells.parked[:n_fields].copy()
-        for row in range(n_fields):
-            table[row][neurons] = cells.state[row][slots]
-        return table
+        # Parking moves cells, so every source must be wired again. That pays only if over a quarter go at once.
+        if 4 * np.count_nonzero(is_resting) > self._n_awake[COUPLED + 1 :].sum() + LANES:
+            self._helpers.dismiss()
+            neurons, their_slots = self._awake_neurons()
+            restless = neurons[~is_resting[their_slots]]
+            self._wake(self._table(n_fields=len(cells.state)), restless, self._refractory_ticks())
 
     def close(self) -> None:
         super().close()
         self._retire()
 
+    # Reading it out
+
+    def _awake(self, first_shard: int = COUPLED) -> list[slice]:
+        """The slots that are in use, for each shard from `first_shard` on."""
+        shards = self._engine.shards[first_shard:]
+        return [slice(shard["first_slot"], shard["first_slot"] + shard["n_awake"]) for shard in shards]
+
+    def _awake_neurons(self) -> tuple[np.ndarray, np.ndarray]:
+        """The neurons that are awake, and their slots."""
+        slot_of = self._engine.cells.slot_of
+        neurons = np.flatnonzero(slot_of > 0)
+        return neurons, slot_of[neurons].astype(np.intp) - 1
+
+    def _table(self, n_fields: int) -> np.ndarray:
+        """The leading fields of all cells, awake or parked, as [field, neuron]."""
+        cells = self._engine.cells
+        neurons, slots = self._awake_neurons()
+        table = cells.parked[:n_fields].copy()
+        for row in range(n_fields):
+            table[row][neurons] = cells.state[row][slots]
+        return table
+
     def snapshot(self) -> State:
         self._require_open()
-        table = self._by_neuron(len(self.model.variables))
+        table = self._table(n_fields=len(self.model.variables))
         for row in self._fading.factors:
             self._fading.reveal(row, table[row], None, self.tick)
-        shared = {name: getattr(self._engine.kernel, name).copy() for name in self._shared}
-        return dict(zip(self.model.variables, table, strict=True)) | shared
+        variables = dict(zip(self.model.variables, table, strict=True))
+        return variables | {name: getattr(self._engine.kernel, name).copy() for name in self._kernel_state}
 
     def read(self, variables: Sequence[str], cells: np.ndarray) -> State:
         self._require_open()
-        own, state = self._engine.cells, {}
-        slots = own.slot_of[cells] - 1
+        memory = self._engine.cells
+        slots = memory.slot_of[cells] - 1
+        state = {}
         for name in variables:
             row = self.model.variables.index(name)
-            state[name] = np.where(slots < 0, own.parked[row, cells], own.state[row, slots])
+            state[name] = np.where(slots < 0, memory.parked[row, cells], memory.state[row, slots])
             self._fading.reveal(row, state[name], cells, self.tick)
         return state
 
     def _refractory_ticks(self) -> np.ndarray:
-        (neurons, slots), left = self._slotted(), np.zeros(self.graph.n_neurons, np.int64)
-        left[neurons] = np.maximum(self._engine.cells.free_at[slots] - self.tick, 0)
-        return left
+        neurons, slots = self._awake_neurons()
+        ticks_left = np.zeros(self.graph.n_neurons, np.int64)
+        ticks_left[neurons] = np.maximum(self._engine.cells.free_at[slots] - self.tick, 0)
+        return ticks_left
 
     def _in_flight(self) -> Events:
         log = self._log_in_flight()
-        return Events(log[TICK], log[NEURON])[log[HEARD] != 0]
+        return Events(log[TICK], log[NEURON])[log[TRANSMITTED] != 0]
+
+
+def _fill_slots(
+    cells: Cells, first_slot: int, neurons: np.ndarray, tick: int, refractory_ticks: np.ndarray | None
+) -> None:
+    """Wake parked `neurons` into the slots from `first_slot` on. Without `refractory_ticks`, all are free."""
+    slots = np.arange(first_slot, first_slot + len(neurons))
+    # The sweep reads whole vectors, so the unused lanes of the last need sane values too.
+    end_of_vectors = (slots[-1] // LANES + 1) * LANES
+    cells.state[:, first_slot:end_of_vectors] = cells.parked[:, neurons[:1]]
+    cells.state[:, slots] = cells.parked[:, neurons]
+    cells.neuron_at[slots] = neurons
+    cells.slot_of[neurons] = slots + 1
+    cells.twins[slots] = 0
+    cells.free_at[slots] = tick if refractory_ticks is None else tick + refractory_ticks[neurons]
+    for slot in slots[cells.free_at[slots] > tick]:
+        tile = slot // TILE
+        cells.refractory[tile * TILE + cells.n_refractory[tile, 0]] = slot
+        cells.n_refractory[tile, 0] += 1
 
 
 def _is_at_rest(layout: Layout, table: np.ndarray, fading: Fading | None) -> np.ndarray:
-    """For each cell of `table[field, cell]`, whether a tick without input leaves its bits as they are."""
+    """For each cell of `table[field, cell]`, whether a tick without input leaves it as it is, to the last bit."""
     with np.errstate(all="ignore"):
         fields, crossed = layout.plan.kernel.drift(layout.plan.cell_class(*table))
-    resting, bits = ~crossed, f"u{table.itemsize}"
+    as_bits = f"u{table.itemsize}"
+    is_resting = ~crossed
     for row, values in enumerate(fields):
-        same = np.asarray(values, table.dtype).view(bits) == table[row].view(bits)
-        resting &= same | fading.is_stand_in(table[row]) if fading and row in fading.factors else same
-    return resting
+        is_unchanged = np.asarray(values, table.dtype).view(as_bits) == table[row].view(as_bits)
+        if fading and row in fading.factors:
+            is_unchanged = is_unchanged | fading.is_stand_in(table[row])
+        is_resting &= is_unchanged
+    return is_resting
 
 
 def _retire(helpers: Helpers, engine: Engine, spare: deque[Engine]) -> None:
+    """Leave the engine of a runtime that is closed or gone to the next runtime."""
     helpers.dismiss()
     spare.append(engine)

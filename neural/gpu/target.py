@@ -1,4 +1,8 @@
-"""The GPU's versions of what kernels are written in. Under numba-cuda's simulator the Python ones serve."""
+"""The GPU's versions of what a model's kernel is written in, so that the same kernel compiles here and on the CPU.
+
+They are `mul` and `where`, the *team* of threads that steps coupled cells, and two functions that move a cell's fields
+between a tuple, which the kernel wants, and an array. Under numba-cuda's simulator the plain Python ones serve.
+"""
 
 import functools
 from typing import Any, NamedTuple
@@ -12,21 +16,23 @@ SIMULATED = bool(config.ENABLE_CUDASIM)
 
 
 @cuda.jit(device=True)
-def _wait_for_block() -> None:
+def _wait_for_thread_block() -> None:
     cuda.syncthreads()
 
 
-class Block(NamedTuple):
-    """The team that runs a kernel's `before_tick` and `after_tick`: a block of threads."""
+class ThreadBlock(NamedTuple):
+    """The team that runs a kernel's `before_tick` and `after_tick`: one of CUDA's blocks of threads."""
 
-    lane: Any
-    size: Any
+    thread: Any  # this one's index
+    size: Any  # how many there are
 
     def share(self, n: int) -> range:
-        return range(self.lane, n, self.size)
+        """Those of `n` items that this thread takes."""
+        return range(self.thread, n, self.size)
 
     def wait(self) -> None:
-        _wait_for_block()
+        """Wait until all threads have come here."""
+        _wait_for_thread_block()
 
 
 def leading(values: Any, like: tuple) -> tuple:
@@ -40,10 +46,11 @@ def put(values: Any, fields: tuple) -> None:
         values[k] = field
 
 
-def teach(kernel: type) -> None:
+def teach(kernel_class: type) -> None:
+    """Let device code use the methods of `kernel_class`, and all that they are written in."""
     if not SIMULATED:
         _define_arithmetic()
-        for cls in (kernel, Block):
+        for cls in (kernel_class, ThreadBlock):
             expose_methods(cls, cuda.extending.overload_method)
 
 
@@ -59,9 +66,11 @@ def _define_arithmetic() -> None:
             return lambda a, b: libdevice.fmul_rn(a, b)
         return lambda a, b: libdevice.dmul_rn(a, b)
 
-    overload(where)(lambda condition, a, b: lambda condition, a, b: a if condition else b)
+    @overload(where)
+    def _where(condition, a, b):  # type: ignore[no-untyped-def]
+        return lambda condition, a, b: a if condition else b
 
-    # Both unroll, so the array stays in registers.
+    # These two recur on the length of a tuple, which unrolls them, so that the array stays in registers.
     @overload(leading)
     def _leading(values, like):  # type: ignore[no-untyped-def]
         if len(like) == 1:
@@ -70,8 +79,11 @@ def _define_arithmetic() -> None:
 
     @overload(put)
     def _put(values, fields):  # type: ignore[no-untyped-def]
+        if not len(fields):
+            return lambda values, fields: None
+
         def put_all(values, fields):  # type: ignore[no-untyped-def]
             put(values, fields[:-1])
             values[len(fields) - 1] = fields[-1]
 
-        return put_all if len(fields) else lambda values, fields: None
+        return put_all

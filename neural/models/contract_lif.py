@@ -1,4 +1,7 @@
-"""The MaleCNS numerical contract v1: forward Euler in float32, frozen, with no parameters."""
+"""The MaleCNS numerical contract v1: forward Euler in float32, frozen, with no parameters.
+
+The names and the steps are those of docs/models/contract-lif.md.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -12,46 +15,71 @@ from ..cases import Case, random_case
 from ..model import Model, Plan, exp, finite, own_w_syn_note, scalars
 from ..references.contract import ContractLIFReference
 
+TICK_MS = 0.1
+TAU_M_MS = 20
+TAU_S_MS = 5
+REST_MV = -52
+THRESHOLD_MV = -45
 W_SYN_MV = 0.275
 
 
 class Cell(NamedTuple):
+    """The fields of a cell, in mV."""
+
     v: Real
     g: Real
-    inbox: Real
+    inbox: Real  # the sum of step 1. Each tick empties it to -0.0
 
 
 class Kernel(NamedTuple):
+    """The constants, and the phases of a tick."""
+
     alpha: Real
     g_decay: Real
     threshold: Real
     rest: Real
 
-    def conductance(self, cell: Cell) -> Real:
+    def next_g(self, cell: Cell) -> Real:
+        """Step 2."""
         return mul(cell.g, self.g_decay) + cell.inbox
 
     def drift(self, cell: Cell) -> tuple:
-        g = self.conductance(cell)
+        """Steps 2 and 3 for a free cell, and the test of step 4."""
+        g = self.next_g(cell)
         v = cell.v + mul(self.alpha, g - (cell.v - self.rest))
-        return (v, g, -0.0), v >= self.threshold
+        crossed = v >= self.threshold
+        return (v, g, -0.0), crossed
 
     def hold(self, cell: Cell) -> tuple:
-        return self.rest, self.conductance(cell), -0.0
+        """Steps 2 and 3 for a refractory cell."""
+        return self.rest, self.next_g(cell), -0.0
 
     def reset(self, cell: Cell) -> tuple:
+        """The rest of step 4: g survives a spike."""
         return self.rest, cell.g
 
 
 @description
 class ContractLIF(Model):
-    """Float32, in mV."""
+    """The MaleCNS numerical contract v1: a leaky integrate-and-fire neuron by forward Euler, in float32.
+
+    It has no parameters, and its state is in mV. Input is a request to spike, which a refractory cell loses even if it
+    is driven. A synapse always weighs 0.275 mV, and the tick is always 0.1 ms.
+    """
 
     semantics = "malecns-contract/f32-v1"
     input_kind = "request"
 
     def constants(self, graph: Connectome) -> State:
-        rounded = {"alpha": 0.1 / 20, "g_decay": exp(-0.1 / 5), "rest": -52, "threshold": -45}
-        return finite({name: np.float32(value) for name, value in rounded.items()} | {"w_syn": W_SYN_MV})
+        return finite(
+            {
+                "alpha": np.float32(TICK_MS / TAU_M_MS),
+                "g_decay": np.float32(exp(-TICK_MS / TAU_S_MS)),
+                "rest": np.float32(REST_MV),
+                "threshold": np.float32(THRESHOLD_MV),
+                "w_syn": W_SYN_MV,
+            }
+        )
 
     def initial_state(self, graph: Connectome, constants: State) -> State:
         return {"v": np.full(graph.n_neurons, constants["rest"]), "g": np.zeros(graph.n_neurons, np.float32)}

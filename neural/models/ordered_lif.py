@@ -1,20 +1,38 @@
 """OrderedLIF's parameters and constants: exact integration in float32, with optional kinds of cell."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from flyloop.ports import Connectome, Duration, InputError, NonNegative, Positive, Selection, State, description
 
 from ..cases import Case, random_case
-from ..model import Model, Plan, exp, finite, own_w_syn_note, require_distinct_time_constants
+from ..model import (
+    SYNAPSES_PER_KICK,
+    Model,
+    Plan,
+    exp,
+    finite,
+    no_cells,
+    own_w_syn_note,
+    require_distinct_time_constants,
+)
 from ..references.ordered import OrderedLIFReference
 from . import ordered_kernel, ordered_options
 
 
 @description
 class Membrane:
-    """Cells with a membrane of their own. What is left out is the model's."""
+    """Cells with a membrane of their own. None of them may have a gap junction.
+
+    Args:
+        cells: Which cells. A cell can have only one membrane.
+        tau_m_ms: The membrane's time constant. None means the model's.
+        tau_s_ms: The time constant of the synaptic input. It must differ from the membrane's. None means the model's.
+        rest_mv: The resting potential, which is also the reset. None means the model's.
+        threshold_mv: The potential above which they spike, which must be above rest. None means the model's.
+    """
 
     cells: Selection
     tau_m_ms: Positive | None = None
@@ -25,7 +43,16 @@ class Membrane:
 
 @description
 class Graded:
-    """Cells that never spike. Between `v_lo_mv` and `span_mv` above it, they release from 0 to `rate_hz`."""
+    """Cells that never spike, but release transmitter in proportion to their potential.
+
+    Their release reaches their targets after the model's delay, along their edges in the graph.
+
+    Args:
+        cells: Which cells. A cell can be in only one graded group.
+        v_lo_mv: The potential up to which they release nothing.
+        span_mv: How far above `v_lo_mv` their release is full. In between it rises linearly.
+        rate_hz: Their full release, as the rate of spikes that would give their targets as much.
+    """
 
     cells: Selection
     v_lo_mv: float
@@ -35,7 +62,15 @@ class Graded:
 
 @description
 class GapJunction:
-    """Joins two cells. `coupling` is C for the first, and for the second unless `reverse_coupling` is given."""
+    """An electrical synapse between two cells. A refractory cell stays at rest, and still drains its partner.
+
+    Args:
+        first: One cell.
+        second: One other cell.
+        coupling: C, the junction's conductance as a multiple of the first cell's leak conductance. With the sum of a
+            cell's couplings, (1 + 2·sum)·tick/tau_m must be at most 1.
+        reverse_coupling: C for the second cell. None means the same as `coupling`.
+    """
 
     first: Selection
     second: Selection
@@ -45,7 +80,28 @@ class GapJunction:
 
 @description
 class OrderedLIF(Model):
-    """Float32, in mV."""
+    """A leaky integrate-and-fire neuron with an adaptive threshold and optional kinds of cell, in float32.
+
+    It is integrated exactly. Input is a kick to the potential, and driven cells have no refractory time. The options
+    combine, except that a cell with a gap junction cannot have a membrane of its own.
+
+    Args:
+        rest_mv: The resting potential, which is also the reset after a spike.
+        threshold_mv: The potential above which a cell spikes, while its threshold is not raised.
+        tau_m_ms: The membrane's time constant.
+        tau_s_ms: The time constant of the synaptic input g. It must differ from `tau_m_ms`.
+        tau_theta_ms: The time constant with which a raised threshold comes back.
+        threshold_jump_mv: By how much each spike raises the cell's threshold, unless the cell is driven.
+        w_syn_mv: What one synapse adds to its target's g. It is not taken from the connectome.
+        delay: How long a spike, or graded release, takes to reach its targets: from one tick to 1 s.
+        refractory: For how long after a spike a cell stays at rest, and loses what arrives.
+        blocked: Cells that integrate, but never spike or release. None means that there are none.
+        membranes: Groups of cells with their own time constants, resting potential or threshold.
+        graded: Groups of cells that never spike, but release in proportion to their potential.
+        gap_junctions: Electrical synapses, each between two cells.
+        spikelet_mv: What a transmitted spike adds to the potential that a cell's gap junction partners see of it.
+        spikelet: For how long it adds that, from the next tick on.
+    """
 
     semantics = "ordered-lif/f32-v1"
     input_kind = "kick"
@@ -72,38 +128,49 @@ class OrderedLIF(Model):
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
         for membrane in self.membranes:
-            own = self._membrane(membrane)
+            own = self._membrane_constants(membrane)
             if own["threshold"] <= own["rest"]:
                 raise InputError("membranes: threshold_mv must be above rest_mv.")
-        self._membrane(None)
+        require_distinct_time_constants(self.tau_m_ms, self.tau_s_ms)
 
-    def _membrane(self, own: Membrane | None) -> dict[str, float]:
-        tau_m, tau_s, rest, threshold = (
-            getattr(self if getattr(own, name, None) is None else own, name)
-            for name in ("tau_m_ms", "tau_s_ms", "rest_mv", "threshold_mv")
-        )
+    def _membrane_constants(self, own: Membrane | None = None) -> dict[str, float]:
+        """Those of the model's membrane, or of a group's `own`."""
+
+        def parameter(name: str) -> float:
+            value = None if own is None else getattr(own, name)
+            return getattr(self, name) if value is None else value
+
+        tau_m = parameter("tau_m_ms")
+        tau_s = parameter("tau_s_ms")
         require_distinct_time_constants(tau_m, tau_s)
-        a_m, a_s = exp(-self.clock.tick_ms / tau_m), exp(-self.clock.tick_ms / tau_s)
-        gamma = tau_s / (tau_s - tau_m) * (a_s - a_m)
-        return {"a_m": a_m, "a_s": a_s, "gamma": gamma, "rest": rest, "threshold": threshold}
+        a_m = exp(-self.clock.tick_ms / tau_m)
+        a_s = exp(-self.clock.tick_ms / tau_s)
+        return {
+            "a_m": a_m,
+            "a_s": a_s,
+            "gamma": tau_s / (tau_s - tau_m) * (a_s - a_m),
+            "rest": parameter("rest_mv"),
+            "threshold": parameter("threshold_mv"),
+        }
+
+    def _release_constants(self, group: Graded) -> dict[str, float]:
+        tick_s = self.clock.tick_ms * 1e-3
+        return {"v_lo": group.v_lo_mv, "span": group.span_mv, "most": group.rate_hz * tick_s}
 
     def constants(self, graph: Connectome) -> State:
-        rounded = self._membrane(None) | {
+        unrounded = self._membrane_constants() | {
             "a_theta": exp(-self.clock.tick_ms / self.tau_theta_ms),
             "jump": self.threshold_jump_mv,
-            "kappa": 250 * self.w_syn_mv,
+            "kappa": SYNAPSES_PER_KICK * self.w_syn_mv,
         }
-        blocked = graph.select(self.blocked) if self.blocked else np.zeros(0, np.int64)
-        releases = [
-            {"v_lo": group.v_lo_mv, "span": group.span_mv, "most": group.rate_hz * (self.clock.tick_ms * 1e-3)}
-            for group in self.graded
-        ]
-        own = [self._membrane(group) for group in self.membranes]
-        with np.errstate(over="ignore"):
+        blocked = graph.select(self.blocked) if self.blocked else no_cells()
+        membranes = [self._membrane_constants(group) for group in self.membranes]
+        releases = [self._release_constants(group) for group in self.graded]
+        with np.errstate(over="ignore"):  # `finite` reports it
             constants = finite(
-                {name: np.float32(value) for name, value in rounded.items()}
+                {name: np.float32(value) for name, value in unrounded.items()}
                 | {"w_syn": self.w_syn_mv, "blocked_cells": blocked}
-                | _per_cell(graph, "membrane", self.membranes, own, ordered_options.MEMBRANE)
+                | _per_cell(graph, "membrane", self.membranes, membranes, ordered_options.MEMBRANE)
                 | _per_cell(graph, "graded", self.graded, releases, ("v_lo", "span", "most"))
                 | self._gap_constants(graph)
             )
@@ -111,10 +178,12 @@ class OrderedLIF(Model):
             raise InputError("membranes: a cell with a gap junction cannot have a membrane of its own.")
         return constants
 
-    def _gap_constants(self, graph: Connectome) -> dict:
+    def _couplings(self, graph: Connectome) -> dict[tuple[int, int], float]:
+        """C_ij for each cell i and its partner j."""
         couplings: dict[tuple[int, int], float] = {}
         for junction in self.gap_junctions:
-            first, second = graph.select(junction.first), graph.select(junction.second)
+            first = graph.select(junction.first)
+            second = graph.select(junction.second)
             if len(first) != 1 or len(second) != 1 or first == second:
                 raise InputError("gap_junctions: first and second must be one cell each, and differ.")
             i, j = first.item(), second.item()
@@ -122,20 +191,28 @@ class OrderedLIF(Model):
                 raise InputError(f"gap_junctions: {graph.ids[i]} and {graph.ids[j]} are joined twice.")
             couplings[i, j] = junction.coupling
             couplings[j, i] = junction.reverse_coupling or junction.coupling
-        pairs = sorted(couplings)
-        cells, ends = np.unique(np.array(pairs, np.int64).reshape(-1, 2), return_inverse=True)
-        strengths = np.array([couplings[pair] for pair in pairs], np.float64)
-        total = np.bincount(ends[:, 0], strengths).max(initial=0)
-        if pairs and max((1 + 2 * total) / self.tau_m_ms, 1 / self.tau_s_ms) * self.clock.tick_ms > 1:
+        return couplings
+
+    def _gap_constants(self, graph: Connectome) -> dict[str, Any]:
+        """The junctions as a graph of their own among `gap_cells`, with an edge in each direction."""
+        by_pair = self._couplings(graph)
+        pairs = sorted(by_pair)
+        couplings = np.array([by_pair[pair] for pair in pairs], np.float64)
+        cells, pairs_among_cells = np.unique(np.array(pairs, np.int64).reshape(-1, 2), return_inverse=True)
+        owners, partners = pairs_among_cells.T
+
+        largest_sum = np.bincount(owners, couplings).max(initial=0)
+        fastest_per_ms = max((1 + 2 * largest_sum) / self.tau_m_ms, 1 / self.tau_s_ms)
+        if pairs and fastest_per_ms * self.clock.tick_ms > 1:
             raise InputError(
-                f"gap_junctions: a cell's couplings sum to {total:g}. The series that solves a tick needs "
+                f"gap_junctions: a cell's couplings sum to {largest_sum:g}. The series that solves a tick needs "
                 "(1 + 2·sum)·tick/tau_m and tick/tau_s to be at most 1."
             )
         return {
             "gap_cells": cells,
-            "gap_offsets": np.searchsorted(ends[:, 0], np.arange(len(cells) + 1)),
-            "gap_partners": ends[:, 1].copy(),
-            "gap_couplings": strengths,
+            "gap_offsets": np.searchsorted(owners, np.arange(len(cells) + 1)),
+            "gap_partners": partners.copy(),
+            "gap_couplings": couplings,
             "dt_over_tau_m": self.clock.tick_ms / self.tau_m_ms,
             "dt_over_tau_s": self.clock.tick_ms / self.tau_s_ms,
             "spikelet_mv": self.spikelet_mv,
@@ -164,7 +241,6 @@ class OrderedLIF(Model):
 
     @classmethod
     def cases(cls) -> Iterator[Case]:
-        cells = Selection.of
         yield random_case(
             "adaptive threshold",
             cls(threshold_jump_mv=2),
@@ -172,9 +248,9 @@ class OrderedLIF(Model):
             sha256="a834c899f7f6e531b6d6421ae7144a192ce17ddcbbd8abeac9754cd82e27d1cb",
         )
         kinds = cls(
-            blocked=cells(range(25, 40)),
-            membranes=(Membrane(cells=cells(range(35, 70)), tau_m_ms=8, rest_mv=-50),),
-            graded=(Graded(cells=cells(range(65, 75)), v_lo_mv=-53, span_mv=8, rate_hz=90),),
+            blocked=Selection.of(range(25, 40)),
+            membranes=(Membrane(cells=Selection.of(range(35, 70)), tau_m_ms=8, rest_mv=-50),),
+            graded=(Graded(cells=Selection.of(range(65, 75)), v_lo_mv=-53, span_mv=8, rate_hz=90),),
         )
         yield random_case(
             "blocked, membranes, graded",
@@ -182,20 +258,33 @@ class OrderedLIF(Model):
             seed=8,
             sha256="748d5a3e6f1de94fb7b9046543ec4ea3dc04faa0e86bbd44f0919f18ea23ee80",
         )
-        chain = tuple(GapJunction(first=cells([k]), second=cells([k + 1]), coupling=2) for k in range(25, 45))
+        chain = tuple(
+            GapJunction(first=Selection.of([k]), second=Selection.of([k + 1]), coupling=2) for k in range(25, 45)
+        )
         joined = cls(gap_junctions=chain, spikelet_mv=20, spikelet=Duration("0.5ms"))
         yield random_case(
             "gap junctions", joined, seed=9, sha256="6ea372884ed10838dc9f740ce1493399e7172c37aeceeb5bea871170003d1fbc"
         )
 
 
-def _per_cell(graph: Connectome, option: str, groups: tuple, values: list[dict], names: tuple) -> dict:
-    """The cells of all `groups`, ascending, and each one's `values` as float32."""
+def _per_cell(
+    graph: Connectome, option: str, groups: tuple, values: list[dict[str, float]], names: tuple[str, ...]
+) -> State:
+    """The constants of an `option`: the cells of all its `groups`, ascending, and for each cell its group's `values`.
+
+    They are called `<option>_cells`, and `<option>_<name>` for each of `names`.
+    """
     members = [graph.select(group.cells) for group in groups]
-    listed = np.concatenate([np.zeros(0, np.int64), *members])
-    cells, first = np.unique(listed, return_index=True)
+    listed = np.concatenate([no_cells(), *members])
+    cells, first_listed_at = np.unique(listed, return_index=True)
     if len(cells) < len(listed):
-        raise InputError(f"{option}: the cell {graph.ids[np.delete(listed, first)[0]]} is listed twice.")
-    group_of = np.repeat(np.arange(len(groups)), list(map(len, members)) or 0)[first]
-    columns = {f"{option}_{name}": np.array([row[name] for row in values], np.float32)[group_of] for name in names}
-    return {f"{option}_cells": cells} | columns
+        repeated = np.delete(listed, first_listed_at)
+        raise InputError(f"{option}: the cell {graph.ids[repeated[0]]} is listed twice.")
+    sizes = np.array([len(each) for each in members], np.int64)
+    group_of_cell = np.repeat(np.arange(len(groups)), sizes)[first_listed_at]
+
+    constants = {f"{option}_cells": cells}
+    for name in names:
+        by_group = np.array([each[name] for each in values], np.float32)
+        constants[f"{option}_{name}"] = by_group[group_of_cell]
+    return constants

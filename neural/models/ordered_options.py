@@ -1,4 +1,13 @@
-"""OrderedLIF's kernel for cells that differ: blocked ones, own membranes, graded release and gap junctions."""
+"""OrderedLIF's kernel for cells that differ: blocked ones, own membranes, graded release and gap junctions.
+
+The names and the steps are those of docs/models/ordered-lif.md. Each cell carries its own membrane constants. Graded
+cells, their targets and the *joined* cells, which have gap junctions, are coupled: `before_tick` works out what they do
+to each other, and leaves it in two further fields for `drift`.
+
+Their sums must be made in order, and yet in loops without branches. So the cells that have a sum to make are *ranked*,
+those with the most edges first, and the edges are put in *layers*: layer d has the d-th edge of each cell that has as
+many, by rank.
+"""
 
 from typing import Any, NamedTuple
 
@@ -7,15 +16,17 @@ import numpy as np
 from flyloop.ports import Connectome, State
 
 from ..arithmetic import Real, mul, where
-from ..model import Plan, scalars, weights
+from ..model import Plan, scalars, starts_of, weights
 from . import ordered_kernel
 from .ordered_kernel import EMPTY, ZERO
 
-MEMBRANE = ("a_m", "a_s", "gamma", "rest", "threshold")
-GAP_TERMS = 20
+MEMBRANE = ("a_m", "a_s", "gamma", "rest", "threshold")  # the constants that a cell may have of its own
+GAP_TERMS = 20  # of the series, after term 0
 
 
 class Cell(NamedTuple):
+    """The fields of a cell. The first five are as in `ordered_kernel`."""
+
     v: Real
     g: Real
     theta: Real
@@ -26,201 +37,266 @@ class Cell(NamedTuple):
     gamma: Real
     rest: Real
     threshold: Real  # infinite for cells that never spike
-    graded_inbox: Real
-    v_joined: Real  # the next v of a cell with a gap junction, and infinite for others
+    graded_inbox: Real  # the sum of w·ρ that arrives on this tick
+    v_joined: Real  # the next v of a joined cell, and infinite for others
 
 
-V, G, A_M, GAMMA, REST, GRADED_INBOX, V_JOINED = (
-    Cell._fields.index(name) for name in ("v", "g", "a_m", "gamma", "rest", "graded_inbox", "v_joined")
-)
+# The rows of the table of cells.
+V = Cell._fields.index("v")
+G = Cell._fields.index("g")
+A_M = Cell._fields.index("a_m")
+GAMMA = Cell._fields.index("gamma")
+REST = Cell._fields.index("rest")
+GRADED_INBOX = Cell._fields.index("graded_inbox")
+V_JOINED = Cell._fields.index("v_joined")
+
+# The rows of `Kernel.series`, which `solve_junctions` explains.
+_SERIES_ROWS = 7
+TOTAL, U_TERM, SHOWN, G_TERM, SLOPE, SEEN, IS_FREE = range(_SERIES_ROWS)
 
 
 class Leak(NamedTuple):
+    """What `integrated` needs of a cell's membrane."""
+
     a_m: Real
     gamma: Real
     rest: Real
 
 
 class Kernel(NamedTuple):
-    """Edges are in the layers that `_layered` makes."""
+    """The constants, and the phases of a tick."""
 
     a_theta: Real
     kappa: Real
-    # Graded release. The cells that hear it are the first coupled ones.
-    graded_cells: np.ndarray
+
+    # Graded release. Its targets have the first columns of the table of cells, by rank.
+    graded_cells: np.ndarray  # ascending. The next four have an item for each
     graded_columns: np.ndarray
     graded_v_lo: np.ndarray
     graded_span: np.ndarray
-    graded_most: np.ndarray
-    graded_layers: np.ndarray
-    graded_sources: np.ndarray
-    graded_weights: np.ndarray
-    release: np.ndarray
-    heard: np.ndarray  # the release at each edge of a layer
-    # Gap junctions. The series takes their cells by rank, and all else in ascending order.
-    gap_cells: np.ndarray
-    gap_ranked: np.ndarray
-    gap_columns: np.ndarray  # by rank
-    gap_layers: np.ndarray
-    gap_partners: np.ndarray
-    gap_couplings: np.ndarray
+    graded_most: np.ndarray  # rate·dt, the highest ρ
+    graded_layers: np.ndarray  # where each layer starts in the next two, and where the last ends
+    graded_sources: np.ndarray  # per edge: an index into `graded_cells`
+    graded_weights: np.ndarray  # per edge
+    release: np.ndarray  # [tick modulo the delay, graded cell]: the ρ in flight
+    arriving: np.ndarray  # room for the ρ at each edge of a layer
+
+    # Gap junctions.
+    gap_cells: np.ndarray  # ascending
+    gap_ranked: np.ndarray  # per rank: an index into `gap_cells`
+    gap_columns: np.ndarray  # per rank
+    gap_layers: np.ndarray  # where each layer starts in the next two, and where the last ends
+    gap_partners: np.ndarray  # per edge: the partner's rank
+    gap_couplings: np.ndarray  # per edge: C
     dt_over_tau_m: Real
     dt_over_tau_s: Real
     spikelet_mv: Real
     spikelet_ticks: int
-    spikelet_ticks_left: np.ndarray
-    series: np.ndarray
+    spikelet_ticks_left: np.ndarray  # for each of `gap_cells`
+    series: np.ndarray  # [row, rank]: room for `solve_junctions`
 
     integrated = ordered_kernel.Kernel.integrated  # type: ignore[misc]
     kick = ordered_kernel.Kernel.kick  # type: ignore[misc]
 
     def next_v(self, v: Real, g: Real, leak: Any, v_joined: Real) -> Real:
+        """The v of step 1."""
         return where(v_joined < np.inf, v_joined, self.integrated(v, g, leak))
 
     def drift(self, cell: Cell) -> tuple:
-        v, theta = self.next_v(cell.v, cell.g, cell, cell.v_joined), mul(cell.theta, self.a_theta)
+        """Steps 1 to 3 for a free cell."""
+        v = self.next_v(cell.v, cell.g, cell, cell.v_joined)
+        theta = mul(cell.theta, self.a_theta)
         g = (mul(cell.g, cell.a_s) + cell.inbox) + cell.graded_inbox
-        return (v, g, theta, -0.0), v > cell.threshold + theta
+        crossed = v > cell.threshold + theta
+        return (v, g, theta, -0.0), crossed
 
     def hold(self, cell: Cell) -> tuple:
-        return cell.rest, cell.g, mul(cell.theta, self.a_theta), -0.0
+        """A refractory cell stays at rest, keeps its g, and loses what arrives."""
+        theta = mul(cell.theta, self.a_theta)
+        return cell.rest, cell.g, theta, -0.0
 
     def reset(self, cell: Cell) -> tuple:
+        """Step 5."""
         return cell.rest, 0.0, cell.theta + cell.jump
 
     def before_tick(self, team: Any, cells: np.ndarray, free_at: np.ndarray, silenced: np.ndarray, tick: int) -> None:
+        """Fill the fields `v_joined` and `graded_inbox`, and send off this tick's release."""
         if len(self.gap_cells):
             self.solve_junctions(team, cells, free_at, tick)
         if len(self.graded_cells):
-            in_flight = self.release[tick % len(self.release)]
-            self.hear_release(team, cells[GRADED_INBOX], in_flight)
+            rho = self.release[tick % len(self.release)]  # that of one delay ago, whose place this tick's then takes
+            self.deliver_release(team, cells[GRADED_INBOX], rho)
             team.wait()
             for k in team.share(len(self.graded_cells)):
-                self.make_release(cells, in_flight, silenced, k)
+                self.make_release(cells, rho, silenced, k)
 
-    def hear_release(self, team: Any, inbox: np.ndarray, in_flight: np.ndarray) -> None:
-        heard = self.heard
-        for k in team.share(len(heard)):
-            inbox[k] = EMPTY
+    def deliver_release(self, team: Any, inbox: np.ndarray, rho: np.ndarray) -> None:
+        """Put the sum of w·ρ in the `inbox` of each target."""
+        arriving = self.arriving
+        for rank in team.share(len(arriving)):
+            inbox[rank] = EMPTY
         for layer in range(len(self.graded_layers) - 1):
-            first, end = self.graded_layers[layer], self.graded_layers[layer + 1]
-            sources, w = self.graded_sources[first:end], self.graded_weights[first:end]
-            for k in team.share(end - first):  # apart, so that the next loop vectorises
-                heard[k] = in_flight[sources[k]]
-            for k in team.share(end - first):  # adding zero makes it a sum from +0
-                inbox[k] += mul(w[k], heard[k]) + ZERO if heard[k] != 0 else EMPTY
+            first = self.graded_layers[layer]
+            end = self.graded_layers[layer + 1]
+            sources = self.graded_sources[first:end]
+            w = self.graded_weights[first:end]
+            for rank in team.share(end - first):  # This is apart, so that the next loop vectorises.
+                arriving[rank] = rho[sources[rank]]
+            for rank in team.share(end - first):  # Adding zero makes it a sum from +0.
+                inbox[rank] += (mul(w[rank], arriving[rank]) + ZERO) if arriving[rank] != 0 else EMPTY
 
-    def make_release(self, cells: np.ndarray, in_flight: np.ndarray, silenced: np.ndarray, k: int) -> None:
-        at = self.graded_columns[k]
-        leak = Leak(cells[A_M, at], cells[GAMMA, at], cells[REST, at])
-        v = self.next_v(cells[V, at], cells[G, at], leak, cells[V_JOINED, at])
+    def make_release(self, cells: np.ndarray, rho: np.ndarray, silenced: np.ndarray, k: int) -> None:
+        """Set ρ = clip((v − v_lo)/span, 0, 1)·(rate·dt) for graded cell `k`, with the v that step 1 will give it."""
+        column = self.graded_columns[k]
+        leak = Leak(cells[A_M, column], cells[GAMMA, column], cells[REST, column])
+        v = self.next_v(cells[V, column], cells[G, column], leak, cells[V_JOINED, column])
         level = (v - self.graded_v_lo[k]) / self.graded_span[k]
         level = ZERO if silenced[self.graded_cells[k]] or level <= 0 else min(level, np.float32(1))
-        in_flight[k] = mul(level, self.graded_most[k])
+        rho[k] = mul(level, self.graded_most[k])
 
     def solve_junctions(self, team: Any, cells: np.ndarray, free_at: np.ndarray, tick: int) -> None:
-        """The exponential's series for u = v - rest. Spikelets are constant, so only term 0 has them."""
-        total, term, shown, g = self.series[0], self.series[1], self.series[2], self.series[3]
-        slope, seen, is_free, n = self.series[4], self.series[5], self.series[6], len(self.gap_cells)
-        for i in team.share(n):
-            at = self.gap_columns[i]
-            total[i] = term[i] = np.float64(cells[V, at]) - np.float64(cells[REST, at])
-            shown[i] = term[i] + (self.spikelet_mv if self.spikelet_ticks_left[self.gap_ranked[i]] else 0.0)
-            g[i], is_free[i] = cells[G, at], free_at[at] <= tick
-            slope[i] = g[i] - term[i]
+        """Sum the exponential's series for u = v − rest of the joined cells, in float64. `i` is a cell's rank."""
+        total = self.series[TOTAL]  # of the terms of u so far
+        u = self.series[U_TERM]  # the latest term
+        g = self.series[G_TERM]
+        shown = self.series[SHOWN]  # u_i + s_i: what its partners see of it
+        seen = self.series[SEEN]  # u_j + s_j: what it sees of its partner in this layer
+        slope = self.series[SLOPE]  # (g_i − u_i) + Σ C_ij·((u_j + s_j) − u_i)
+        is_free = self.series[IS_FREE]
+        n_joined = len(self.gap_cells)
+
+        # Term 0.
+        for i in team.share(n_joined):
+            column = self.gap_columns[i]
+            u_0 = np.float64(cells[V, column]) - np.float64(cells[REST, column])
+            total[i] = u_0
+            u[i] = u_0
+            shown[i] = u[i] + (self.spikelet_mv if self.spikelet_ticks_left[self.gap_ranked[i]] else 0.0)
+            g[i] = cells[G, column]
+            is_free[i] = free_at[column] <= tick
+            slope[i] = g[i] - u[i]
+
         for k in range(1, GAP_TERMS + 1):
             team.wait()
             for layer in range(len(self.gap_layers) - 1):
-                first, end = self.gap_layers[layer], self.gap_layers[layer + 1]
-                partners, couplings = self.gap_partners[first:end], self.gap_couplings[first:end]
-                for i in team.share(end - first):
+                first = self.gap_layers[layer]
+                end = self.gap_layers[layer + 1]
+                partners = self.gap_partners[first:end]
+                couplings = self.gap_couplings[first:end]
+                for i in team.share(end - first):  # This is apart, so that the next loop vectorises.
                     seen[i] = shown[partners[i]]
                 for i in team.share(end - first):
-                    slope[i] += mul(couplings[i], seen[i] - term[i])
+                    slope[i] += mul(couplings[i], seen[i] - u[i])
             team.wait()
-            shown = term
-            for i in team.share(n):
-                term[i] = mul(self.dt_over_tau_m, slope[i]) / k if is_free[i] else 0.0
-                total[i] += term[i]
-            for i in team.share(n):
+            shown = u  # A spikelet is constant, so only term 0 has it.
+            for i in team.share(n_joined):
+                u[i] = mul(self.dt_over_tau_m, slope[i]) / k if is_free[i] else 0.0
+                total[i] += u[i]
+            for i in team.share(n_joined):
                 g[i] = mul(-self.dt_over_tau_s, g[i]) / k
-                slope[i] = g[i] - term[i]
-        for i in team.share(n):
-            cells[V_JOINED, self.gap_columns[i]] = total[i] + np.float64(cells[REST, self.gap_columns[i]])
+                slope[i] = g[i] - u[i]
+
+        for i in team.share(n_joined):
+            column = self.gap_columns[i]
+            cells[V_JOINED, column] = total[i] + np.float64(cells[REST, column])
 
     def after_tick(self, team: Any, cells: np.ndarray, silenced: np.ndarray, spikes: np.ndarray) -> None:
-        left, at = self.spikelet_ticks_left, 0
-        for i in team.share(len(left) if self.spikelet_ticks else 0):
+        """Start the spikelet of each joined cell whose spike is transmitted, and count the others down."""
+        ticks_left = self.spikelet_ticks_left
+        at = 0  # Both `spikes` and `gap_cells` ascend, so one pass finds what they share.
+        for i in team.share(len(ticks_left) if self.spikelet_ticks else 0):
             while at < len(spikes) and spikes[at] < self.gap_cells[i]:
                 at += 1
-            heard = at < len(spikes) and spikes[at] == self.gap_cells[i] and not silenced[spikes[at]]
-            left[i] = self.spikelet_ticks if heard else max(left[i] - 1, 0)
+            is_transmitted = at < len(spikes) and spikes[at] == self.gap_cells[i] and not silenced[spikes[at]]
+            ticks_left[i] = self.spikelet_ticks if is_transmitted else max(ticks_left[i] - 1, 0)
 
 
 def per_neuron(graph: Connectome, constants: State, name: str) -> np.ndarray:
-    """A membrane constant for every cell."""
+    """The membrane constant `name`, of these `constants`, for every cell of `graph`."""
     values = np.full(graph.n_neurons, constants[name])
     values[constants["membrane_cells"]] = constants[f"membrane_{name}"]
     return values
 
 
-def _layered(owners: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Rank the edges' owners, those with most first, and put each one's d-th edge in layer d at its rank.
+class _Layers(NamedTuple):
+    ranked: np.ndarray  # the cells that own edges, those with the most first
+    edges: np.ndarray  # the edges' indices, by layer and then by the owner's rank
+    bounds: np.ndarray  # where each layer starts in those, and where the last ends
 
-    Going through the layers adds each owner's edges in order, in loops that have no branches.
-    Returns the ranked owners, the edges by layer, and where each layer starts and the last one ends.
-    """
-    cells, owner, degrees = np.unique(owners, return_inverse=True, return_counts=True)
-    ranked, layer_of = np.argsort(-degrees, kind="stable"), np.empty(len(owners), np.int64)
-    layer_of[np.argsort(owner, kind="stable")] = _counting_within(degrees)
-    return cells[ranked], np.lexsort((np.argsort(ranked)[owner], layer_of)), np.r_[0, np.cumsum(np.bincount(layer_of))]
+
+def _layered(owners: np.ndarray) -> _Layers:
+    """Put edges in layers. `owners` has for each the cell in whose sum it counts, and their order is kept."""
+    cells, cell_of_edge, degrees = np.unique(owners, return_inverse=True, return_counts=True)
+    by_rank = np.argsort(-degrees, kind="stable")
+    rank_of_edge = np.argsort(by_rank)[cell_of_edge]
+    layer_of_edge = np.empty(len(owners), np.int64)
+    layer_of_edge[np.argsort(cell_of_edge, kind="stable")] = _counting_within(degrees)
+    return _Layers(
+        ranked=cells[by_rank],
+        edges=np.lexsort((rank_of_edge, layer_of_edge)),
+        bounds=np.r_[0, np.cumsum(np.bincount(layer_of_edge))],
+    )
 
 
 def _counting_within(sizes: np.ndarray) -> np.ndarray:
     """0, 1, ... for each group of these sizes."""
-    return np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return np.arange(sizes.sum()) - np.repeat(starts_of(sizes), sizes)
 
 
 def plan(graph: Connectome, constants: State, delay_ticks: int) -> Plan:
-    graded, joined, blocked = (constants[f"{name}_cells"] for name in ("graded", "gap", "blocked"))
-    own = {name: per_neuron(graph, constants, name) for name in MEMBRANE}
+    """The plan of an OrderedLIF with options, for its `constants` on `graph` and a delay of `delay_ticks`."""
+    graded = constants["graded_cells"]
+    joined = constants["gap_cells"]
+    blocked = constants["blocked_cells"]
     jump = constants["jump"][()]
-    beside = (*(np.abs(own[name]).min() for name in ("rest", "threshold", "a_m")), jump or 1)
-    own["threshold"][np.r_[graded, blocked]] = np.inf
+    w_syn = float(constants["w_syn"])
 
-    degrees = np.diff(graph.offsets)[graded]
-    edges = np.repeat(graph.offsets[graded], degrees) + _counting_within(degrees)
-    listeners, by_layer, graded_layers = _layered(graph.targets[edges])
-    ranked, junctions, gap_layers = _layered(np.repeat(np.arange(len(joined)), np.diff(constants["gap_offsets"])))
-    coupled = np.r_[listeners, np.setdiff1d(np.r_[graded, joined], listeners)]
+    membrane = {name: per_neuron(graph, constants, name) for name in MEMBRANE}
+    smallest = [np.abs(membrane[name]).min() for name in ("rest", "threshold", "a_m")]
+    membrane["threshold"][np.r_[graded, blocked]] = np.inf
+
+    out_degrees = np.diff(graph.offsets)[graded]
+    graded_edges = np.repeat(graph.offsets[graded], out_degrees) + _counting_within(out_degrees)
+    graded_sources = np.repeat(np.arange(len(graded), dtype=np.uint32), out_degrees)
+    release = _layered(owners=graph.targets[graded_edges])
+
+    n_partners = np.diff(constants["gap_offsets"])
+    junctions = _layered(owners=np.repeat(np.arange(len(joined)), n_partners))
+    rank_of_joined = np.argsort(junctions.ranked).astype(np.uint32)
+
+    coupled = np.r_[release.ranked, np.setdiff1d(np.r_[graded, joined], release.ranked)]
     column_of = np.zeros(graph.n_neurons, np.uint32)
     column_of[coupled] = np.arange(len(coupled))
+
     kernel = scalars(
         constants,
         Kernel,
         graded_columns=column_of[graded],
         graded_most=np.where(np.isin(graded, blocked), ZERO, constants["graded_most"]),
-        graded_layers=graded_layers,
-        graded_sources=np.repeat(np.arange(len(graded), dtype=np.uint32), degrees)[by_layer],
-        graded_weights=weights(graph.synapses[edges[by_layer]], float(constants["w_syn"]), np.float32),
+        graded_layers=release.bounds,
+        graded_sources=graded_sources[release.edges],
+        graded_weights=weights(graph.synapses[graded_edges[release.edges]], w_syn, np.float32),
         release=np.zeros((delay_ticks, len(graded)), np.float32),
-        heard=np.zeros(len(listeners), np.float32),
-        gap_ranked=ranked,
-        gap_columns=column_of[joined[ranked]],
-        gap_layers=gap_layers,
-        gap_partners=np.argsort(ranked).astype(np.uint32)[constants["gap_partners"][junctions]],
-        gap_couplings=constants["gap_couplings"][junctions],
+        arriving=np.zeros(len(release.ranked), np.float32),
+        gap_ranked=junctions.ranked,
+        gap_columns=column_of[joined[junctions.ranked]],
+        gap_layers=junctions.bounds,
+        gap_partners=rank_of_joined[constants["gap_partners"][junctions.edges]],
+        gap_couplings=constants["gap_couplings"][junctions.edges],
         spikelet_ticks_left=np.zeros(len(joined), np.int64),
-        series=np.zeros((7, len(joined))),
+        series=np.zeros((_SERIES_ROWS, len(joined))),
+    )
+    cell = Cell(
+        v=None, g=None, theta=None, inbox=EMPTY, jump=jump, graded_inbox=EMPTY, v_joined=np.float32(np.inf), **membrane
     )
     return Plan(
         kernel=kernel,
-        cell=Cell(None, None, None, EMPTY, jump, **own, graded_inbox=EMPTY, v_joined=np.float32(np.inf)),
+        cell=cell,
         when_driven={"jump": 0.0},
-        weight_per_synapse=float(constants["w_syn"]),
+        weight_per_synapse=w_syn,
         coupled=coupled,
         coupled_hear_all=False,
-        scratch=("heard", "series"),
-        fading={"g": own["a_s"], "theta": kernel.a_theta},
-        fading_beside=beside,
+        scratch=("arriving", "series"),
+        fading={"g": membrane["a_s"], "theta": kernel.a_theta},
+        fading_beside=(*smallest, jump or 1),  # Without a jump, theta stays zero.
     )

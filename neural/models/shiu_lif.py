@@ -1,4 +1,7 @@
-"""The leaky integrate-and-fire model of Shiu et al. 2024, bit for bit as Brian2 runs it."""
+"""The leaky integrate-and-fire model of Shiu et al. 2024, with results that agree with Brian2's to the last bit.
+
+The names and the steps are those of docs/models/shiu-lif.md.
+"""
 
 from collections.abc import Iterator
 from typing import ClassVar, NamedTuple
@@ -9,16 +12,20 @@ from flyloop.ports import Connectome, Duration, InputKind, Positive, State, desc
 
 from ..arithmetic import Real, mul
 from ..cases import Case, random_case
-from ..model import Model, Plan, exp, finite, require_distinct_time_constants, scalars
+from ..model import SYNAPSES_PER_KICK, Model, Plan, exp, finite, require_distinct_time_constants, scalars
 from ..references.shiu import ShiuLIFReference
 
 
 class Cell(NamedTuple):
+    """The fields of a cell, in volts. It has no inbox, so the runtime adds arriving weights to g: step 3."""
+
     v: Real
     g: Real
 
 
 class Kernel(NamedTuple):
+    """The constants, and the phases of a tick."""
+
     c_0: Real
     c_g: Real
     c_v: Real
@@ -28,22 +35,42 @@ class Kernel(NamedTuple):
     kick_size: Real
 
     def drift(self, cell: Cell) -> tuple:
+        """Steps 1 and 2."""
         v = self.c_0 + (mul(self.c_g, cell.g) + mul(self.c_v, cell.v))
-        return (v, mul(self.c_d, cell.g)), v > self.threshold
+        g = mul(self.c_d, cell.g)
+        crossed = v > self.threshold
+        return (v, g), crossed
 
     def hold(self, cell: Cell) -> tuple:
+        """A refractory cell stays as it is."""
         return cell.v, cell.g
 
     def kick(self, cell: Cell, amount: float) -> tuple:
-        return cell.v + mul(self.kick_size, amount), cell.g
+        """Step 4."""
+        v = cell.v + mul(self.kick_size, amount)
+        return v, cell.g
 
     def reset(self, cell: Cell) -> tuple:
+        """Step 5."""
         return self.rest, 0.0
 
 
 @description
 class ShiuLIF(Model):
-    """Float64, in volts. `w_syn_mv` defaults to the connectome's."""
+    """The leaky integrate-and-fire neuron of Shiu et al. 2024, in float64.
+
+    Its state, the potential v and the synaptic input g, is in volts. Input is a kick to v of 250 synapses' weight,
+    and driven cells have no refractory time.
+
+    Args:
+        rest_mv: The resting potential, which is also the reset after a spike.
+        threshold_mv: The potential above which a cell spikes.
+        tau_m_ms: The membrane's time constant.
+        tau_s_ms: The time constant of the synaptic input g. It must differ from `tau_m_ms`.
+        w_syn_mv: What one synapse adds to its target's g. None means the connectome's value.
+        delay: How long a spike takes to reach its targets: from one tick to 1 s.
+        refractory: For how long after a spike a cell stays at rest, and loses what arrives.
+    """
 
     semantics = "shiu-lif/f64-v1"
     input_kind: ClassVar[InputKind] = "kick"
@@ -63,13 +90,26 @@ class ShiuLIF(Model):
         require_distinct_time_constants(self.tau_m_ms, self.tau_s_ms)
 
     def constants(self, graph: Connectome) -> State:
-        dt, tau_m, tau_s = self.clock.tick_ms * 1e-3, self.tau_m_ms * 1e-3, self.tau_s_ms * 1e-3
-        rest, w_syn = self.rest_mv * 1e-3, (self.w_syn_mv or graph.w_syn_mv) * 1e-3
-        c_v, c_d = exp(-dt / tau_m), exp(-dt / tau_s)
-        c_g = (((tau_s / (tau_m - tau_s)) * (exp(dt / tau_s) - exp(dt / tau_m))) * c_v) * c_d
-        flow = {"c_0": rest - rest * c_v, "c_g": c_g, "c_v": c_v, "c_d": c_d}
-        levels = {"rest": rest, "threshold": self.threshold_mv * 1e-3}
-        return finite(flow | levels | {"w_syn": w_syn, "kick_size": w_syn * 250})
+        # In seconds and volts, as in Brian2.
+        dt = self.clock.tick_ms * 1e-3
+        tau_m = self.tau_m_ms * 1e-3
+        tau_s = self.tau_s_ms * 1e-3
+        rest = self.rest_mv * 1e-3
+        w_syn = (self.w_syn_mv or graph.w_syn_mv) * 1e-3
+        c_v = exp(-dt / tau_m)
+        c_d = exp(-dt / tau_s)
+        return finite(
+            {
+                "c_0": rest - rest * c_v,
+                "c_g": (((tau_s / (tau_m - tau_s)) * (exp(dt / tau_s) - exp(dt / tau_m))) * c_v) * c_d,
+                "c_v": c_v,
+                "c_d": c_d,
+                "rest": rest,
+                "threshold": self.threshold_mv * 1e-3,
+                "w_syn": w_syn,
+                "kick_size": w_syn * SYNAPSES_PER_KICK,
+            }
+        )
 
     def initial_state(self, graph: Connectome, constants: State) -> State:
         return {"v": np.full(graph.n_neurons, constants["rest"]), "g": np.zeros(graph.n_neurons)}

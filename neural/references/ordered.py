@@ -10,6 +10,8 @@ from .base import Reference, Tick
 
 
 class OrderedLIFReference(Reference):
+    """The steps are those of docs/models/ordered-lif.md. A membrane's constants have a value for each cell."""
+
     def __init__(self, graph: Connectome, constants: State, driven: np.ndarray):
         super().__init__(graph, constants, driven)
         for name in ("a_m", "a_s", "gamma", "rest", "threshold"):
@@ -18,7 +20,10 @@ class OrderedLIFReference(Reference):
             setattr(self.c, name, values)
 
     def step(self, state: SimpleNamespace, tick: Tick) -> np.ndarray:
-        c, free = self.c, ~tick.held
+        c = self.c
+        free = ~tick.held
+
+        # 1. Integrate.
         v = ((state.v - c.rest) * c.a_m + state.g * c.gamma) + c.rest
         if len(c.gap_cells):
             v[c.gap_cells] = self.joined_v(state, tick)
@@ -26,46 +31,63 @@ class OrderedLIFReference(Reference):
         state.g = np.where(free, state.g * c.a_s, state.g)
         state.theta = state.theta * c.a_theta
 
+        # 2. Spike.
         spiked = free & (state.v > c.threshold + state.theta)
-        spiked[c.blocked_cells] = spiked[c.graded_cells] = False
+        spiked[c.blocked_cells] = False
+        spiked[c.graded_cells] = False
 
+        # 3. Deliver the spikes, and then the graded release, of one delay ago. This tick's release takes its place.
         self.deliver(state, free, tick.arriving, np.ones(len(tick.arriving), np.float32))
         if len(c.graded_cells):
             rho = state.release[tick.number % len(state.release)]
             self.deliver(state, free, c.graded_cells[rho != 0], rho[rho != 0])
             level = (state.v[c.graded_cells] - c.graded_v_lo) / c.graded_span
-            mute = tick.silenced[c.graded_cells] | np.isin(c.graded_cells, c.blocked_cells)
-            rho[:] = np.where(mute | (level <= 0), 0, np.minimum(level, 1) * c.graded_most)
+            is_mute = tick.silenced[c.graded_cells] | np.isin(c.graded_cells, c.blocked_cells)
+            rho[:] = np.where(is_mute | (level <= 0), 0, np.minimum(level, 1) * c.graded_most)
 
+        # 4. Input.
         kicked = free & tick.has_input
         state.v[kicked] = state.v[kicked].astype(np.float64) + np.float64(c.kappa) * tick.amount[kicked]
 
-        state.v[spiked], state.g[spiked] = c.rest[spiked], 0
+        # 5. Reset.
+        state.v[spiked] = c.rest[spiked]
+        state.g[spiked] = 0
         state.theta[spiked & ~self.driven] += c.jump
         if len(c.gap_cells):
-            heard = (spiked & ~tick.silenced)[c.gap_cells]
-            fading = np.maximum(state.spikelet_ticks_left - 1, 0)
-            state.spikelet_ticks_left = np.where(heard, c.spikelet_ticks, fading)
+            is_transmitted = (spiked & ~tick.silenced)[c.gap_cells]
+            counted_down = np.maximum(state.spikelet_ticks_left - 1, 0)
+            state.spikelet_ticks_left = np.where(is_transmitted, c.spikelet_ticks, counted_down)
         return spiked
 
     def deliver(self, state: SimpleNamespace, free: np.ndarray, sources: np.ndarray, sizes: np.ndarray) -> None:
+        """Sum w·size over the edges of `sources`, which have these `sizes`, and add that to the g of `free` targets."""
+        graph = self.graph
         edges = self.edges_from(sources)
-        w = (self.graph.synapses[edges] * self.c.w_syn).astype(np.float32)
-        targets, total = self.graph.targets[edges], np.zeros_like(state.g)
-        np.add.at(total, targets, w * np.repeat(sizes, self.graph.offsets[sources + 1] - self.graph.offsets[sources]))
+        targets = graph.targets[edges]
+        w = (graph.synapses[edges] * self.c.w_syn).astype(np.float32)
+        out_degrees = graph.offsets[sources + 1] - graph.offsets[sources]
+        total = np.zeros_like(state.g)
+        np.add.at(total, targets, w * np.repeat(sizes, out_degrees))
         reached = np.unique(targets[free[targets]])
         state.g[reached] += total[reached]
 
     def joined_v(self, state: SimpleNamespace, tick: Tick) -> np.ndarray:
-        c, cells = self.c, self.c.gap_cells
-        rest, g = c.rest[cells].astype(np.float64), state.g[cells].astype(np.float64)
-        own = np.repeat(np.arange(len(cells)), np.diff(c.gap_offsets))
-        total = u = state.v[cells] - rest
+        """The v of step 1 for the cells with gap junctions: rest, and the terms 0 to 20 of the series for u."""
+        c = self.c
+        cells = c.gap_cells
+        rest = c.rest[cells].astype(np.float64)
+        i = np.repeat(np.arange(len(cells)), np.diff(c.gap_offsets))  # per coupling C_ij
+        j = c.gap_partners
+
+        u = state.v[cells] - rest
+        g = state.g[cells].astype(np.float64)
         shown = u + np.where(state.spikelet_ticks_left > 0, c.spikelet_mv, 0)
+        total = u
         for k in range(1, 21):
             slope = g - u
-            np.add.at(slope, own, c.gap_couplings * (shown[c.gap_partners] - u[own]))
-            shown = u = np.where(tick.held[cells], 0, (c.dt_over_tau_m * slope) / k)
+            np.add.at(slope, i, c.gap_couplings * (shown[j] - u[i]))
+            u = np.where(tick.held[cells], 0, (c.dt_over_tau_m * slope) / k)
             g = (-c.dt_over_tau_s * g) / k
+            shown = u  # A spikelet counts only in term 0.
             total = total + u
         return total + rest
