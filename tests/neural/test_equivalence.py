@@ -19,6 +19,8 @@ MODELS = ["shiu", "contract", "ordered", "options", "apl", "resonate"]
 
 
 def random_model(kind, random, n):
+    """A model of one of the `MODELS`, with random parameters, for a graph of `n` cells."""
+
     def some():
         return np.flatnonzero(random.random(n) < 0.3) if n > 20 else [0]
 
@@ -44,20 +46,34 @@ def random_model(kind, random, n):
         }
         chosen = {name: value for name, value in options.items() if random.random() < 0.6} or {"blocked": [0]}
         return OrderedLIF(**membrane, **adaptive, **chosen, spikelet_mv=9, spikelet="0.4ms")
-    return {
-        "shiu": lambda: ShiuLIF(**membrane),
-        "contract": ContractLIF,
-        "ordered": lambda: OrderedLIF(**membrane, **adaptive),
-        "apl": lambda: ShiuAPL(**membrane, apl_cells=random.choice(n, 3), kenyon_cells=some()),
-        "resonate": lambda: ResonateAndFire(
-            delay=timing["delay"], coupling=random.choice([0, 0.3]), threshold=0.05, y0=random.choice([0, 0.02])
-        ),
-    }[kind]()
+    if kind == "shiu":
+        return ShiuLIF(**membrane)
+    if kind == "contract":
+        return ContractLIF()
+    if kind == "ordered":
+        return OrderedLIF(**membrane, **adaptive)
+    if kind == "apl":
+        return ShiuAPL(**membrane, apl_cells=random.choice(n, 3), kenyon_cells=some())
+    assert kind == "resonate"
+    return ResonateAndFire(
+        delay=timing["delay"], coupling=random.choice([0, 0.3]), threshold=0.05, y0=random.choice([0, 0.02])
+    )
+
+
+def reference_and_cpu(graph, model, driven=(), threads=None):
+    return ReferenceRuntime(graph, model, driven=driven), CpuRuntime(graph, model, driven=driven, threads=threads)
 
 
 def assert_same(one, other):
+    """Compare the states of two runtimes, and name the first field that differs."""
+    others = other.get_state()
     for name, array in one.get_state().items():
-        assert name == "checksum" or array.tobytes() == other.get_state()[name].tobytes(), name
+        if name != "checksum":
+            assert array.tobytes() == others[name].tobytes(), name
+
+
+def is_subnormal(values):
+    return (values != 0) & (abs(values) < np.finfo(values.dtype).tiny)
 
 
 @pytest.mark.parametrize("kind", MODELS)
@@ -69,23 +85,29 @@ def test_random_networks(kind, seed, size):
 
 
 def check_random_network(kind, seed, size, trusted, tested, lengths):
+    """Run two runtimes side by side on a graph of `size`, (cells, edges), in calls of some of these `lengths`."""
     random = np.random.default_rng(seed)
-    graph, driven = random_graph(random, *size), np.arange(0, size[0], 4)
-    model = random_model(kind, random, size[0])
-    reference, fast = trusted(graph, model, driven=driven), tested(graph, model, driven=driven)
+    n_neurons, n_edges = size
+    graph = random_graph(random, n_neurons, n_edges)
+    driven = np.arange(0, n_neurons, 4)
+    model = random_model(kind, random, n_neurons)
+    reference = trusted(graph, model, driven=driven)
+    fast = tested(graph, model, driven=driven)
     for stop in np.cumsum(random.choice(lengths, 7)):
         inputs = random_inputs(random, driven, fast.tick, stop + 30, random.choice([0, 20, 400]))
-        silenced = np.flatnonzero(random.random(size[0]) < random.choice([0, 0.3]))
+        silenced = np.flatnonzero(random.random(n_neurons) < random.choice([0, 0.3]))
         for brain in (reference, fast):
             brain.schedule_inputs(inputs, stop + 30)
             brain.silence(silenced)
         assert fast.advance_to(stop) == reference.advance_to(stop)
         assert state_digest(fast) == state_digest(reference), assert_same(fast, reference)
         if random.random() < 0.3:  # each goes on from the other's checkpoint
-            states = reference.get_state(), fast.get_state()
-            fast = fast if random.random() < 0.5 else tested(graph, model, driven=driven)
-            fast.set_state(states[0])
-            reference.set_state(states[1])
+            references_state = reference.get_state()
+            fasts_state = fast.get_state()
+            if random.random() >= 0.5:
+                fast = tested(graph, model, driven=driven)
+            fast.set_state(references_state)
+            reference.set_state(fasts_state)
 
 
 @pytest.mark.parametrize(
@@ -95,21 +117,23 @@ def check_random_network(kind, seed, size, trusted, tested, lengths):
 )
 def test_fading_into_subnormals_parking_and_waking(model):
     random = np.random.default_rng(1)
-    graph, driven = random_graph(random, 300, 1500, high=50), np.arange(40)
+    graph = random_graph(random, 300, 1500, high=50)
+    driven = np.arange(40)
     bursts = [
         random_inputs(random, cells, start, start + 200, 150)
         for cells, start in ((driven, 0), (driven[:3], 3300), (driven, 18_000))
     ]
-    reference, fast = (runtime(graph, model, driven=driven) for runtime in (ReferenceRuntime, CpuRuntime))
-    subnormals, awake = 0, []
+    reference, fast = reference_and_cpu(graph, model, driven)
+    subnormals = 0
+    awake = []
     for brain in (reference, fast):
         brain.schedule_inputs(Events.join(bursts), 19_000)
     for stop in [*range(700, 19_000, 700), 19_000]:
         assert fast.advance_to(stop) == reference.advance_to(stop)
         assert state_digest(fast) == state_digest(reference)
-        state, tiny = fast._engine.cells.state, np.finfo(fast.snapshot()["g"].dtype).tiny
-        assert not any(np.any((state[:, slots] != 0) & (abs(state[:, slots]) < tiny)) for slots in fast._awake())
-        subnormals += np.count_nonzero((abs(g := fast.snapshot()["g"]) < tiny) & (g != 0))
+        for slots in fast._awake():
+            assert not is_subnormal(fast._engine.cells.state[:, slots]).any()
+        subnormals += np.count_nonzero(is_subnormal(fast.snapshot()["g"]))
         awake.append(fast._n_awake.sum())
     assert subnormals > 1000
     assert min(awake) == 0 < awake[-1]
@@ -119,9 +143,11 @@ def test_fading_into_subnormals_parking_and_waking(model):
 @given(seed=st.integers(0, 2**32), factor=st.sampled_from([0.61, 0.75, 0.9, 0.98]))
 @settings(max_examples=10)
 def test_decay_without_subnormals_rounds_like_the_hardware(dtype, seed, factor):
-    random, bound = np.random.default_rng(seed), np.finfo(dtype).tiny * dtype(2**10)
+    random = np.random.default_rng(seed)
+    bound = np.finfo(dtype).tiny * dtype(2**10)
     values = (bound * random.choice([-1, 1], 200) * 2.0 ** -random.uniform(0, 33, 200)).astype(dtype)
-    steps, expected = random.integers(0, 4000, 200), values.copy()
+    steps = random.integers(0, 4000, 200)
+    expected = values.copy()
     for step in range(4000):
         expected[step < steps] *= dtype(factor)
     assert fading.decayed(values, dtype(factor), steps, bound).tobytes() == expected.tobytes()
@@ -130,24 +156,31 @@ def test_decay_without_subnormals_rounds_like_the_hardware(dtype, seed, factor):
 @pytest.mark.parametrize("kind", ["shiu", "apl", "options"])
 def test_many_tiles_on_any_number_of_threads(kind, monkeypatch):
     monkeypatch.setattr(helpers, "_WORTH_A_START", 1)
-    random, n = np.random.default_rng(2), 9000
-    graph, driven = random_graph(random, n, 150_000, -50, 70), np.arange(0, n, 7)
+    random = np.random.default_rng(2)
+    n = 9000
+    graph = random_graph(random, n, 150_000, -50, 70)
+    driven = np.arange(0, n, 7)
     model = {
         "shiu": ShiuLIF(),
         "apl": ShiuAPL(apl_cells=[1, 2], kenyon_cells=range(3000, 8000)),
         "options": OrderedLIF(graded={"cells": range(200), "v_lo_mv": -53, "span_mv": 5, "rate_hz": 50}),
     }[kind]
-    inputs, results = random_inputs(random, driven, 0, 600, 9000), set()
-    for brain in (
-        ReferenceRuntime(graph, model, driven=driven),
-        *(CpuRuntime(graph, model, driven=driven, threads=k) for k in (1, 2, 5)),
-    ):
+    inputs = random_inputs(random, driven, 0, 600, 9000)
+
+    def advance(brain, stop):
+        if isinstance(brain, CpuRuntime):
+            return brain.advance_beside(stop, other_work=lambda: sum(range(3000)))
+        return brain.advance_to(stop)
+
+    brains = [ReferenceRuntime(graph, model, driven=driven)]
+    brains += [CpuRuntime(graph, model, driven=driven, threads=threads) for threads in (1, 2, 5)]
+    results = set()
+    for brain in brains:
         brain.schedule_inputs(inputs, 600)
-        advance = getattr(brain, "advance_beside", lambda tick, _, brain=brain: brain.advance_to(tick))
-        spikes = Events.join([advance(stop, lambda: sum(range(3000))) for stop in (*range(10, 300, 10), 600)])
+        spikes = Events.join([advance(brain, stop) for stop in (*range(10, 300, 10), 600)])
         results.add((len(spikes), digest(spikes.to_arrays()), state_digest(brain)))
     assert len(results) == 1
-    assert results.pop()[0] > 5000
+    assert len(spikes) > 5000
 
 
 @pytest.mark.parametrize("delay", ["0.3ms", "20ms"])
@@ -156,27 +189,27 @@ def test_every_cell_firing_on_every_tick(delay):
     graph = Connectome.from_edges(
         np.repeat(np.arange(n), 12), np.arange(12 * n) * 37 % n, np.full(12 * n, 3), n_neurons=n
     )
-    brains = [
-        runtime(graph, ShiuLIF(rest_mv=-40, refractory="0ms", delay=delay))
-        for runtime in (ReferenceRuntime, CpuRuntime)
-    ]
+    brains = reference_and_cpu(graph, ShiuLIF(rest_mv=-40, refractory="0ms", delay=delay))
     for brain in brains:
         brain.schedule_inputs(Events(), 260)
-    spikes = [brain.advance_to(260) for brain in brains]
-    assert len(spikes[0]) == 260 * n
-    assert spikes[0] == spikes[1]
+    expected, found = (brain.advance_to(260) for brain in brains)
+    assert len(expected) == 260 * n
+    assert found == expected
     assert_same(*brains)
 
 
 @pytest.mark.parametrize("kind", MODELS)
 def test_a_runtime_that_takes_over_an_earlier_ones_memory_starts_clean(kind):
     random = np.random.default_rng(5)
-    graph, driven = random_graph(random, 150, 3000), np.arange(0, 150, 4)
-    model, memories = random_model(kind, random, 150), []
+    graph = random_graph(random, 150, 3000)
+    driven = np.arange(0, 150, 4)
+    model = random_model(kind, random, 150)
+    memories = []
     for stop in (301, 40, 150):
         inputs = random_inputs(random, driven, 0, stop + 30, 600)
-        reference, fast = (runtime(graph, model, driven=driven) for runtime in (ReferenceRuntime, CpuRuntime))
-        reference.schedule_inputs(inputs, stop + 30), fast.schedule_inputs(inputs, stop + 30)
+        reference, fast = reference_and_cpu(graph, model, driven)
+        reference.schedule_inputs(inputs, stop + 30)
+        fast.schedule_inputs(inputs, stop + 30)
         assert fast.advance_to(stop) == reference.advance_to(stop)
         assert state_digest(fast) == state_digest(reference)
         fast.silence(driven)
@@ -189,7 +222,9 @@ def test_going_back_to_when_fewer_tiles_were_awake():
     random = np.random.default_rng(4)
     brain = CpuRuntime(random_graph(random, 7000, 200_000, -50, 70), ShiuLIF(), driven=range(300))
     brain.schedule_inputs(random_inputs(random, np.arange(300), 0, 400, 3000), 400)
-    start, spikes, end = brain.get_state(), brain.advance_to(400), state_digest(brain)
+    start = brain.get_state()
+    spikes = brain.advance_to(400)
+    end = state_digest(brain)
     brain.set_state(start)
     assert brain.advance_to(400) == spikes
     assert state_digest(brain) == end
@@ -198,18 +233,16 @@ def test_going_back_to_when_fewer_tiles_were_awake():
 @pytest.mark.parametrize("kind", MODELS)
 @settings(max_examples=8)
 @given(seed=st.integers(0, 2**32))
-def test_twins_that_fire_fade_and_part(kind, seed):
+def test_twins_that_fire_fade_and_diverge(kind, seed):
     """Few weights on a sparse graph, whose sources start one by one, so that many cells share a slot for a while."""
-    random, n = np.random.default_rng(seed), 400
+    random = np.random.default_rng(seed)
+    n = 400
     pre = np.r_[random.integers(0, 12, 700), random.integers(0, n, 150)]
     graph = Connectome.from_edges(pre, random.integers(0, n, 850), random.choice([-2, 1, 65, 400], 850), n_neurons=n)
     model = random_model(kind, random, n)
     starts = random.integers(0, 1500, 12)
     inputs = Events.join([random_inputs(random, [k], start, start + 80, 12) for k, start in enumerate(starts)])
-    reference, fast = (
-        ReferenceRuntime(graph, model, driven=range(12)),
-        CpuRuntime(graph, model, driven=range(12), threads=2),
-    )
+    reference, fast = reference_and_cpu(graph, model, driven=range(12), threads=2)
     for brain in (reference, fast):
         brain.schedule_inputs(inputs, 1600)
     for stop in (*sorted(random.integers(0, 1600, 5)), 1600):
@@ -217,15 +250,18 @@ def test_twins_that_fire_fade_and_part(kind, seed):
         assert state_digest(fast) == state_digest(reference)
 
 
-def test_twins_share_a_slot_and_part_while_refractory():
+def test_twins_share_a_slot_and_diverge_while_refractory():
+    """Cell 0 makes the cells 2 to 51 fire as one. Cell 1 then reaches all of them but the first."""
     graph = Connectome.from_edges([0] * 50 + [1] * 49, [*range(2, 52), *range(3, 52)], [3000] * 50 + [7] * 49)
-    brains = [runtime(graph, ShiuLIF(), driven=[0, 1]) for runtime in (ReferenceRuntime, CpuRuntime)]
-    for brain in brains:
+    reference, fast = reference_and_cpu(graph, ShiuLIF(), driven=[0, 1])
+    for brain in (reference, fast):
         brain.schedule_inputs(Events([0, 12, 40], [0, 1, 1]), 200)
-    assert brains[0].advance_to(30) == (early := brains[1].advance_to(30))
-    assert (len(early), brains[1]._n_awake.sum()) == (52, 3)
-    assert brains[0].advance_to(200) == brains[1].advance_to(200)
-    assert_same(*brains)
+    early = fast.advance_to(30)
+    assert early == reference.advance_to(30)
+    assert len(early) == 52
+    assert fast._n_awake.sum() == 3
+    assert fast.advance_to(200) == reference.advance_to(200)
+    assert_same(reference, fast)
 
 
 @pytest.mark.slow
@@ -241,7 +277,7 @@ def test_coupled_cells_run_even_if_the_kernel_has_no_phase_for_them():
 def test_scaled_weights():
     random = np.random.default_rng(3)
     graph = random_graph(random, 100, 2000).edited({"kind": "scale", "sources": range(50), "factor": 0.37})
-    brains = [runtime(graph, ShiuLIF(), driven=range(20)) for runtime in (ReferenceRuntime, CpuRuntime)]
+    brains = reference_and_cpu(graph, ShiuLIF(), driven=range(20))
     inputs = random_inputs(random, np.arange(20), 0, 500, 600)
     for brain in brains:
         brain.schedule_inputs(inputs, 500)

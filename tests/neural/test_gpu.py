@@ -2,9 +2,11 @@
 
 import importlib.util
 import os
+import pickle
 import re
 import subprocess
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -70,12 +72,53 @@ def test_contract(model):
     ids=["every cell fires on every tick", "high fan-in", "subnormals"],
 )
 def test_extremes(graph, model, ticks):
-    driven = [0] if graph is not SMALL else [0, 1, 2]
-    brains = [runtime(graph, model, driven=driven) for runtime in (CpuRuntime, GpuRuntime)]
-    for brain in brains:
+    driven = [0, 1, 2] if graph is SMALL else [0]
+    on_cpu, on_device = (runtime(graph, model, driven=driven) for runtime in (CpuRuntime, GpuRuntime))
+    for brain in (on_cpu, on_device):
         brain.schedule_inputs(Events([0] * len(driven), driven), ticks)
-    assert brains[0].advance_to(ticks) == brains[1].advance_to(ticks)
-    assert state_digest(brains[0]) == state_digest(brains[1])
+    assert on_device.advance_to(ticks) == on_cpu.advance_to(ticks)
+    assert state_digest(on_device) == state_digest(on_cpu)
+
+
+@on_gpu
+@pytest.mark.parametrize("tick", ["0.1ms", "0.05ms"])
+@pytest.mark.parametrize(
+    "model",
+    [ShiuLIF(), OrderedLIF(threshold_jump_mv=2), ShiuAPL(apl_cells=[31], kenyon_cells=[3, 32, 33])],
+    ids=lambda model: type(model).__name__,
+)
+def test_stimulable_cells_and_other_ticks_give_the_cpus_results(model, tick):
+    driven = [2, 5]
+    stimulable = [0, 3, 5]  # before, between and among the driven ones
+    inputs = random_inputs(np.random.default_rng(3), [0, 2, 3, 5], 0, 100, 120)
+    on_cpu, on_device = (
+        runtime(SMALL, model, driven=driven, stimulable=stimulable, tick=tick) for runtime in (CpuRuntime, GpuRuntime)
+    )
+    assert str(on_device.clock) == tick
+    for brain in (on_cpu, on_device):
+        brain.schedule_inputs(inputs, 100)
+    early = on_cpu.advance_to(45)
+    assert on_device.advance_to(45) == early
+    assert state_digest(on_device) == state_digest(on_cpu)
+    assert {0, 3} <= set(early.neurons)
+    assert on_cpu.get_state()["refractory_ticks"][[0, 3]].any()
+
+    unpickled = pickle.loads(pickle.dumps(on_device))
+    assert unpickled.advance_to(100) == on_cpu.advance_to(100)
+    assert state_digest(unpickled) == state_digest(on_cpu)
+
+
+@on_gpu
+def test_a_closed_runtime_frees_its_state_and_refuses_calls():
+    with GpuRuntime(SMALL, ShiuLIF()) as brain:
+        brain.schedule_inputs(Events(), 10)
+        state = brain.get_state()
+        device = weakref.ref(brain._device)
+    assert device() is None
+    for call in (lambda: brain.advance_to(5), brain.snapshot, brain.get_state, lambda: brain.set_state(state)):
+        with pytest.raises(UnavailableError, match="has been closed"):
+            call()
+    brain.close()  # Closing twice is harmless.
 
 
 @on_gpu
@@ -91,10 +134,12 @@ def test_many_trials_at_once():
 @on_gpu
 def test_a_device_that_rounds_otherwise_is_refused(monkeypatch):
     snapshot = GpuRuntime.snapshot
+
+    def one_bit_off(brain):
+        return {name: np.nextafter(values, 0) for name, values in snapshot(brain).items()}
+
     monkeypatch.setattr(gpu, "_trusted", set())
-    monkeypatch.setattr(
-        GpuRuntime, "snapshot", lambda brain: {k: np.nextafter(v, 0) for k, v in snapshot(brain).items()}
-    )
+    monkeypatch.setattr(GpuRuntime, "snapshot", one_bit_off)
     with pytest.raises(UnavailableError, match="does not give the CPU's bits"):
         GpuRuntime(SMALL, ShiuLIF())
 
@@ -112,7 +157,8 @@ def test_a_lost_device_fails_the_run_and_leaves_its_checkpoint(monkeypatch, tmp_
         "duration": "20ms",
         "checkpoint_every": "5ms",
     }
-    experiment, run = Experiment.of(keys | {"encoders": {"in": sense}, "decoders": {"out": motor}}), Device.run
+    experiment = Experiment.of(keys | {"encoders": {"in": sense}, "decoders": {"out": motor}})
+    run = Device.run
 
     def fail_midway(device, start, stop):
         if start >= 120:
@@ -128,12 +174,16 @@ def test_a_lost_device_fails_the_run_and_leaves_its_checkpoint(monkeypatch, tmp_
 
 
 def faults_in(ptx):
-    return set(
-        re.findall(
-            r"\b(?:fma|mad)\.[\w.]*f(?:32|64)|\.ftz|\b(?:atom|red)\.[\w.]*f(?:32|64)|\bmul\.f(?:32|64)|\.approx|div\.full",
-            ptx,
-        )
-    )
+    """The instructions that would not round as the CPU does."""
+    patterns = [
+        r"\b(?:fma|mad)\.[\w.]*f(?:32|64)",  # fused
+        r"\.ftz",  # flushes subnormals to zero
+        r"\b(?:atom|red)\.[\w.]*f(?:32|64)",  # adds in any order
+        r"\bmul\.f(?:32|64)",  # states no rounding, so it may yet be fused
+        r"\.approx",
+        r"div\.full",  # approximate too
+    ]
+    return set(re.findall("|".join(patterns), ptx))
 
 
 @pytest.fixture
@@ -147,9 +197,13 @@ def compile_ptx(monkeypatch):
         pytest.skip("the simulator compiles nothing")
     h100 = type("Device", (), {"compute_capability": (9, 0)})
     monkeypatch.setattr("numba.cuda.dispatcher.get_current_device", lambda: h100)
-    return lambda function, arguments: cuda.compile_ptx(
-        function, tuple(map(cuda.typing.typeof.typeof, arguments)), cc=(9, 0)
-    )[0]
+
+    def compiled(function, arguments):
+        signature = tuple(map(cuda.typing.typeof.typeof, arguments))
+        ptx, _ = cuda.compile_ptx(function, signature, cc=h100.compute_capability)
+        return ptx
+
+    return compiled
 
 
 @pytest.mark.slow
@@ -178,14 +232,13 @@ def test_ptx_neither_fuses_nor_flushes_nor_has_float_atomics(compile_ptx, monkey
     monkeypatch.setattr(device.cuda, "device_array", lambda shape, dtype: np.zeros(shape, dtype).view(HostArray))
     monkeypatch.setattr(type(device.mark), "__getitem__", compile_launch)
     constants = case.model.constants(case.graph)
-    network = device.Network(
-        case.graph, case.model, case.model.plan(case.graph, constants), case.model.initial_state(case.graph, constants)
-    )
+    state = case.model.initial_state(case.graph, constants)
+    network = device.Network(case.graph, case.model, case.model.plan(case.graph, constants), state)
     trials = device.Device(network, case.driven, 1)
-    trials.load(0, case.model.initial_state(case.graph, constants), case.model.variables, np.zeros(200, int), Events())
+    trials.load(0, state, case.model.variables, np.zeros(case.graph.n_neurons, int), Events())
     trials.set_inputs([random_inputs(np.random.default_rng(0), case.driven, 0, 1, 3)])
     trials.run(0, 1)
-    assert len(programs) == (5 if len(network.plan.coupled) else 3)
+    assert len(programs) == (5 if network.is_coupled else 3)
     assert all(".target sm_90" in ptx for ptx in programs)
     assert re.search(r"mul\.rn\.f(32|64)", "".join(programs))
     assert faults_in("".join(programs)) == set()

@@ -77,6 +77,8 @@ GRAPH = Connectome.from_edges([0], [1], [1])
 
 @pytest.fixture
 def leaky(write_module):
+    """Imports `MODEL` as a user's module, with the text `old` replaced by `new`."""
+
     def load(old="", new=""):
         write_module("levels", "THRESHOLD = 1.0")
         write_module("leaky", MODEL.replace(old, new))
@@ -87,8 +89,10 @@ def leaky(write_module):
 
 @pytest.mark.slow
 def test_the_initial_state_an_inherited_kick_and_a_constant_changed_in_a_notebook(leaky):
-    module, outcomes = leaky("cell=Cell,", "cell=Cell(0.0, -0.0),"), set()
-    for module.THRESHOLD in (1.0, 1.2):
+    module = leaky("cell=Cell,", "cell=Cell(0.0, -0.0),")
+    outcomes = set()
+    for threshold in (1.0, 1.2):
+        module.THRESHOLD = threshold
         case = random_case("mine", module.Leaky(), seed=1)
         outcomes |= {case.run(CpuRuntime), case.run(ReferenceRuntime)}
     assert len(outcomes) == 2
@@ -105,7 +109,8 @@ def test_compiled_code_on_disk_follows_a_constant_in_another_file(leaky, write_m
     outcomes = set()
     for threshold in (1.0, 1.2):
         write_module("levels", f"THRESHOLD = {threshold}")
-        outcomes |= {*subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout.split()}
+        done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
+        outcomes.update(done.stdout.split())
     assert len(outcomes) == 2
 
 
@@ -121,7 +126,7 @@ def test_compiled_code_on_disk_follows_a_constant_in_another_file(leaky, write_m
 )
 def test_a_slip_in_a_model_is_refused(leaky, old, new, message):
     module = leaky(old, new)
-    for _ in range(2):
+    for _ in range(2):  # A model that was refused must not count as checked.
         with pytest.raises(InputError, match=message):
             CpuRuntime(GRAPH, module.Leaky())
 
@@ -129,7 +134,5 @@ def test_a_slip_in_a_model_is_refused(leaky, old, new, message):
 def test_what_0_1_0_did_wrong_with_a_model_is_known(leaky):
     assert "initial_state" in leaky("cell=Cell,", "cell=Cell(0.0, -0.0),").Leaky().misrun_by_0_1_0(GRAPH)
     assert "inherits" in leaky().Leaky().misrun_by_0_1_0(GRAPH)
-    assert (
-        leaky("class Kernel(Base):\n", "class Kernel(Base):\n    kick = Base.kick\n").Leaky().misrun_by_0_1_0(GRAPH)
-        is None
-    )
+    not_inheriting = leaky("class Kernel(Base):\n", "class Kernel(Base):\n    kick = Base.kick\n")
+    assert not_inheriting.Leaky().misrun_by_0_1_0(GRAPH) is None

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from flyloop.neural import ContractLIF, CpuRuntime, OrderedLIF, ResonateAndFire, ShiuAPL, ShiuLIF
+from flyloop.neural import ContractLIF, CpuRuntime, OrderedLIF, ReferenceRuntime, ResonateAndFire, ShiuAPL, ShiuLIF
 
 from flyloop import Connectome, Events, FlyloopError, InputError, digest, read_archive, sealed, write_archive
 from flyloop.testing import check_backend
@@ -92,7 +92,8 @@ def test_wrong_parameters(make):
 
 @pytest.mark.parametrize("step", ["_run", "_load"])
 def test_a_call_that_was_interrupted_is_never_gone_on_from(brain, monkeypatch, step):
-    start, run = brain.get_state(), getattr(type(brain), step)
+    start = brain.get_state()
+    run = getattr(type(brain), step)
 
     def interrupted(*arguments):
         run(*arguments)
@@ -123,19 +124,22 @@ def test_an_interrupt_while_threads_start_can_be_restored_from(monkeypatch):
 
 
 def test_traces_equal_snapshots(brain):
-    twin, trace = copy.deepcopy(brain), brain.trace(["v", "g"], [50, 2, 17], period=7)
+    untraced = copy.deepcopy(brain)
+    trace = brain.trace(["v", "g"], [50, 2, 17], period=7)
     spikes = brain.advance_to(400)
     assert trace.ticks.tolist() == list(range(154, 400, 7))
     parts = []
     for k, tick in enumerate(trace.ticks):
-        parts.append(twin.advance_to(tick))
-        assert all(np.array_equal(trace[name][k], twin.snapshot()[name][[2, 17, 50]]) for name in "vg")
-    assert Events.join([*parts, twin.advance_to(400)]) == spikes
+        parts.append(untraced.advance_to(tick))
+        for name in ("v", "g"):
+            assert np.array_equal(trace[name][k], untraced.snapshot()[name][[2, 17, 50]])
+    assert Events.join([*parts, untraced.advance_to(400)]) == spikes
 
 
 def test_a_checkpoint_can_be_used_twice_and_by_any_runtime(brain, tmp_path):
     brain.checkpoint(tmp_path / "neural.npz")
-    pickled, expected = pickle.dumps(brain), brain.advance_to(400)
+    pickled = pickle.dumps(brain)
+    expected = brain.advance_to(400)
     for other in (brain, brain, *(runtime(GRAPH, ShiuLIF(), driven=range(10)) for runtime in RUNTIMES)):
         other.restore(tmp_path / "neural.npz")
         assert other.advance_to(400) == expected
@@ -143,12 +147,14 @@ def test_a_checkpoint_can_be_used_twice_and_by_any_runtime(brain, tmp_path):
 
 
 def resealed(state, **changes):
+    """`state` with these `changes` and a right checksum. None removes a field."""
     fields = {name: array for name, array in (state | changes).items() if name != "checksum" and array is not None}
     return sealed(str(fields["schema"]), fields)
 
 
 def test_a_restore_goes_on_with_the_checkpoints_constants(brain):
-    state, results = brain.get_state(), set()
+    state = brain.get_state()
+    results = set()
     for runtime in RUNTIMES:
         other = runtime(GRAPH, ShiuLIF(), driven=range(10))
         other.set_state(resealed(state, **{"constants/c_d": np.nextafter(state["constants/c_d"], 0)}))
@@ -172,11 +178,11 @@ def test_a_restore_goes_on_with_the_checkpoints_constants(brain):
         (lambda s: resealed(s, refractory_ticks=s["refractory_ticks"] + 22), "range"),
         (lambda s: resealed(s, **{"in_flight/neurons": s["in_flight/neurons"] + 60}), "range"),
         (lambda s: resealed(s, horizon=3), "range"),
-        (lambda s: RUNTIMES[0](GRAPH, ContractLIF(), driven=range(10)).get_state(), "semantics"),
-        (lambda s: RUNTIMES[0](GRAPH, ShiuLIF(tau_m_ms=19), driven=range(10)).get_state(), "tau_m_ms"),
-        (lambda s: RUNTIMES[0](GRAPH, ShiuLIF(), driven=range(9)).get_state(), "driven"),
+        (lambda s: ReferenceRuntime(GRAPH, ContractLIF(), driven=range(10)).get_state(), "semantics"),
+        (lambda s: ReferenceRuntime(GRAPH, ShiuLIF(tau_m_ms=19), driven=range(10)).get_state(), "tau_m_ms"),
+        (lambda s: ReferenceRuntime(GRAPH, ShiuLIF(), driven=range(9)).get_state(), "driven"),
         (
-            lambda s: RUNTIMES[0](Connectome.from_edges([0], [59], [1]), ShiuLIF(), driven=range(10)).get_state(),
+            lambda s: ReferenceRuntime(Connectome.from_edges([0], [59], [1]), ShiuLIF(), driven=range(10)).get_state(),
             "another graph",
         ),
     ],
@@ -191,10 +197,16 @@ def test_a_wrong_checkpoint_is_refused_with_its_cause(brain, tmp_path, damage, m
 
 
 def test_damaged_bytes_never_restore_as_something_else(brain, tmp_path):
-    brain.checkpoint(path := tmp_path / "neural.npz")
-    whole, before, refused = path.read_bytes(), state_digest(brain), 0
+    path = tmp_path / "neural.npz"
+    brain.checkpoint(path)
+    whole = path.read_bytes()
+    before = state_digest(brain)
+    refused = 0
     for place in range(0, len(whole), 97):
-        for damaged in (whole[:place], whole[:place] + bytes([whole[place] ^ 0x55]) + whole[place + 1 :]):
+        cut_short = whole[:place]
+        with_a_wrong_byte = bytearray(whole)
+        with_a_wrong_byte[place] ^= 0x55
+        for damaged in (cut_short, with_a_wrong_byte):
             path.write_bytes(damaged)
             try:
                 brain.restore(path)  # ZIP ignores some of its own bytes
@@ -229,9 +241,8 @@ def test_killing_a_writer_leaves_a_whole_checkpoint(tmp_path):
 def test_released_checkpoints_still_open(runtime, case):
     """Each was written at tick 333 of its case. Never write these files again."""
     fresh, restored = (runtime(case.graph, case.model, driven=case.driven) for _ in range(2))
-    restored.restore(
-        Path(__file__).parent / "checkpoints" / f"{type(case.model).__name__}-{case.name.split()[0].strip(',')}.v1.npz"
-    )
+    first_word = case.name.split()[0].strip(",")
+    restored.restore(Path(__file__).parent / "checkpoints" / f"{type(case.model).__name__}-{first_word}.v1.npz")
     fresh.schedule_inputs(case.inputs, case.ticks)
     fresh.advance_to(333)
     assert restored.advance_to(700) == fresh.advance_to(700)

@@ -31,10 +31,12 @@ def model_of(name, vector):
 def test_vector(runtime, path, cuts):
     vector = dict(np.load(path))
     graph = Connectome.from_edges(vector["pre"], vector["post"], vector["synapses"], n_neurons=int(vector["n_neurons"]))
-    brain, end = runtime(graph, model_of(path.stem, vector), driven=vector["driven"]), int(vector["steps"])
+    brain = runtime(graph, model_of(path.stem, vector), driven=vector["driven"])
+    end = int(vector["steps"])
     brain.schedule_inputs(Events(vector["input_ticks"], vector["input_neurons"], vector["input_amounts"]), end)
     stops = {"none": [], "random": np.random.default_rng(0).integers(0, end, 150), "every tick": range(1, end)}[cuts]
-    parts, trace = [], hashlib.sha256()
+    parts = []
+    trace = hashlib.sha256()
     for stop in sorted({*stops, int(vector["silenced_from"]), end}):
         parts.append(brain.advance_to(stop))
         if stop == vector["silenced_from"]:
@@ -45,7 +47,8 @@ def test_vector(runtime, path, cuts):
     assert Events.join(parts) == Events(vector["spike_ticks"], vector["spike_neurons"])
     for name, values in brain.snapshot().items():
         assert values.tobytes() == vector[name].tobytes(), name
-    assert cuts != "every tick" or trace.hexdigest() == vector["trace_sha256"]
+    if cuts == "every tick":
+        assert trace.hexdigest() == vector["trace_sha256"]
 
 
 def test_real_graph_against_brian2(runtime, halves, data):
@@ -96,17 +99,21 @@ def test_resonate_and_fire_overflow_is_undone(runtime):
     assert state_digest(brain) == before
 
 
-@pytest.mark.parametrize(("seed", "expected"), list(enumerate([(5, 235), (3, 807), (5, 1010), (6, 354), (4, 277)])))
-def test_three_cells(runtime, seed, expected):
+@pytest.mark.parametrize(
+    ("seed", "n_spikes", "first_tick"), [(0, 5, 235), (1, 3, 807), (2, 5, 1010), (3, 6, 354), (4, 4, 277)]
+)
+def test_three_cells(runtime, seed, n_spikes, first_tick):
     amounts = np.random.default_rng(seed).poisson(0.01, (3000, 2))
     brain = runtime(Connectome.from_edges([0], [2], [70]), OrderedLIF(), driven=[0, 1])
     brain.schedule_inputs(Events(*np.nonzero(amounts), amounts[amounts > 0]), 3000)
     spikes = brain.advance_to(3000)
     third = spikes.ticks[spikes.neurons == 2]
-    assert (len(third), third[0]) == expected
+    assert len(third) == n_spikes
+    assert third[0] == first_tick
 
 
 def one_joined_tick(runtime, n, model, **state):
+    """The v of `n` cells without edges, one tick after their state was set to these values."""
     brain = runtime(Connectome.from_edges([], [], [], n_neurons=n), model)
     brain.schedule_inputs(Events(), 1)
     fields = {name: array for name, array in brain.get_state().items() if name != "checksum"}
@@ -117,7 +124,7 @@ def one_joined_tick(runtime, n, model, **state):
     return brain.snapshot()["v"]
 
 
-def test_a_held_partner_drains(runtime):
+def test_a_refractory_partner_drains(runtime):
     model = OrderedLIF(gap_junctions=GapJunction(first=[0], second=[1], coupling=5))
     v = one_joined_tick(runtime, 2, model, v=[-47, -52], refractory_ticks=[0, 5])
     assert v.tolist() == [np.float32(-52 + 5 * math.exp(-0.03)), -52]
@@ -130,12 +137,21 @@ def test_gap_junctions_match_the_matrix_exponential(runtime):
         for i in (0, 1)
     ]
     model = OrderedLIF(gap_junctions=junctions, spikelet_mv=3, spikelet="1ms")
-    u, g, spikelets = np.array([4, -2, 1.5]), np.array([30, -12, 5]), np.array([0, 0, 3])
+    u = np.array([4, -2, 1.5])
+    g = np.array([30, -12, 5])
+    spikelets = np.array([0, 0, 3])
+
+    # The linear system for the vector (u, g, 1).
+    u_rows = slice(0, 3)
+    g_rows = slice(3, 6)
     system = np.zeros((7, 7))
-    system[:3] = np.column_stack([coupling - np.diag(1 + coupling.sum(axis=1)), np.eye(3), coupling @ spikelets]) / 20
-    system[3:6, 3:6] = -np.eye(3) / 5
+    leak = np.diag(1 + coupling.sum(axis=1))
+    system[u_rows] = np.column_stack([coupling - leak, np.eye(3), coupling @ spikelets]) / 20
+    system[g_rows, g_rows] = -np.eye(3) / 5
+    after_a_tick = expm(system * 0.1) @ np.r_[u, g, 1]
+
     v = one_joined_tick(runtime, 3, model, v=u - 52, g=g, spikelet_ticks_left=[0, 0, 4])
-    assert v.tolist() == np.float32((expm(system * 0.1) @ np.r_[u, g, 1])[:3] - 52).tolist()
+    assert v.tolist() == np.float32(after_a_tick[u_rows] - 52).tolist()
     with pytest.raises(InputError, match="sum to 100"):
         runtime(
             Connectome.from_edges([0], [1], [1]),
