@@ -20,7 +20,7 @@ lint: .venv/.dev
 	$(BIN)/mypy flyloop neural bodies encoders decoders
 
 docs: .venv/.dev
-	$(BIN)/mkdocs build
+	PATH="$(BIN):$$PATH" zensical build --strict --clean  # with ruff on the path, long signatures are wrapped
 
 keys: .venv/.dev
 	$(BIN)/python docs/write_keys.py

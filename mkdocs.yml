@@ -1,14 +1,8 @@
 site_name: flyloop
 use_directory_urls: false  # so that the site also works from a folder, without a server
-strict: true
 exclude_docs: "*.py\n__pycache__/"
-validation:
-  omitted_files: warn
-  anchors: warn
-  unrecognized_links: warn
 
 theme:
-  name: material
   font: false
   features: [navigation.sections, content.code.copy]
 
@@ -24,8 +18,9 @@ plugins:
         python:
           paths: [.]
           options:
-            extensions: [griffe_fieldz]
+            extensions: [docs/api_names.py]
             show_source: false
+            show_labels: false
             show_root_toc_entry: false
             merge_init_into_class: true
             inherited_members: true

@@ -1,4 +1,4 @@
-"""Writes keys.md from the descriptions' fields and docstrings. `make keys` runs it, and a test keeps the page current."""
+"""Writes keys.md from the descriptions' fields and docstrings. `make keys` runs it, and a test checks the page."""
 
 import inspect
 import json
@@ -21,7 +21,8 @@ INTRODUCTION = """# All keys
 <!-- Written by `make keys` from the docstrings in the code. Change those, and not this page. -->
 
 This page lists every key that [an experiment file](experiment-file.md) can have, with its default as you would write it
-in TOML. Each table is also a Python class with the same keywords, whose name is given with it.
+in TOML. Each table is also a Python class with the same keywords, whose name is given with it. A key whose
+default is *none* is empty unless you give it. Where its meaning speaks of None, leave it out.
 """
 FAMILIES = {
     "Interventions": ports.Intervention,
@@ -39,7 +40,9 @@ def meanings(cls):
     """What the docstrings of a class and its bases say of each key."""
     found = {}
     for each in reversed(cls.__mro__):
-        for section in griffe.Docstring(inspect.cleandoc(vars(each).get("__doc__") or "")).parse("google", warnings=False):
+        for section in griffe.Docstring(inspect.cleandoc(vars(each).get("__doc__") or "")).parse(
+            "google", warnings=False
+        ):
             if section.kind is griffe.DocstringSectionKind.parameters:
                 found |= {parameter.name: " ".join(parameter.description.split()) for parameter in section.value}
     return found
@@ -59,7 +62,9 @@ def table(cls, *, shared_with=None):
     """The keys of `cls`, without those that it has unchanged from the class `shared_with`."""
     shared = attrs.fields_dict(shared_with) if shared_with and attrs.has(shared_with) else {}
     explained = meanings(cls)
-    fields = [field for field in attrs.fields(cls) if field.name not in shared or field.default != shared[field.name].default]
+    fields = [
+        field for field in attrs.fields(cls) if field.name not in shared or field.default != shared[field.name].default
+    ]
     rows = [(f"`{field.name}`", default_of(field), explained[field.name]) for field in fields]
     lines = ["| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |" for row in rows]
     return ["| Key | Default | Meaning |\n|---|---|---|\n" + "\n".join(lines)] if rows else []
@@ -90,7 +95,12 @@ def section(heading, cls, shown, *, shared_with=None):
 
 def page():
     shown = set()
-    parts = [INTRODUCTION.rstrip(), "## Every study", "Experiments and activation studies both have these keys.", *table(Study)]
+    parts = [
+        INTRODUCTION.rstrip(),
+        "## Every study",
+        "Experiments and activation studies both have these keys.",
+        *table(Study),
+    ]
     parts += ["### The table in `connectome`", *table(Source)]
     parts += section("## An experiment", Experiment, shown, shared_with=Study)
     parts += section("## An activation study", Activation, shown, shared_with=Study)

@@ -3,6 +3,10 @@
 import importlib
 import inspect
 import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import attrs
 import pytest
@@ -51,3 +55,22 @@ def test_public_names_are_documented(package):
         elif inspect.isfunction(value):
             faults += faults_of(name, value, [value.__doc__])
     assert not faults, "\n".join(faults)
+
+
+@pytest.mark.slow
+def test_the_site_has_every_public_class_and_function(tmp_path):
+    root = Path(__file__).parent.parent
+    shutil.copy(root / "mkdocs.yml", tmp_path)
+    for folder in ("docs", "flyloop", "neural", "bodies", "encoders", "decoders"):
+        shutil.copytree(root / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__"))
+    zensical = Path(sys.executable).with_name("zensical")
+    build = subprocess.run([zensical, "build", "--strict"], cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert "griffe:" not in build.stdout + build.stderr  # such as an explained argument that does not exist
+    pages = "".join(page.read_text("utf-8") for page in (tmp_path / "site/api").glob("*.html"))
+    headings = set(re.findall(r'<h2 id="[\w.]+\.(\w+)"', pages))
+    for package in PACKAGES:
+        module = importlib.import_module(package)
+        names = {
+            name for name, value in inspect.getmembers(module) if inspect.isclass(value) or inspect.isfunction(value)
+        }
+        assert names & set(module.__all__) <= headings

@@ -125,7 +125,9 @@ def test_the_code_in_the_docs(tmp_path, page):
         if title := re.search(r'title="(.*)"', rest):
             (tmp_path / title[1]).write_text(code, "utf-8")
         elif language == "console":
-            for command, shown in re.findall(r"^\$ (flyloop .*)\n((?:[^$].*\n)*)", code.replace("\\\n", ""), re.MULTILINE):
+            for command, shown in re.findall(
+                r"^\$ (flyloop .*)\n((?:[^$].*\n)*)", code.replace("\\\n", ""), re.MULTILINE
+            ):
                 assert lines_in(shown) <= lines_in(python(tmp_path, "-m", *shlex.split(command)))
         elif language == "python":
             script.append(code)
