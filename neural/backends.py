@@ -10,7 +10,8 @@ class CpuBackend(BackendSpec):
     """Runs the model as compiled code on the processor.
 
     Args:
-        threads: How many to use. None means up to four, where they pay. The results are the same on any number.
+        threads: How many to use. None means up to four, as far as more of them make it faster. The results are the
+            same on any number.
     """
 
     threads: Count | None = None

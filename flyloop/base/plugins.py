@@ -44,7 +44,9 @@ class Plugin:
         try:
             return _imported(kinds.get(kind, kind))
         except (ImportError, AttributeError) as error:
-            raise UnavailableError(f"cannot load the {cls.noun} {kind!r}: {error}.") from error
+            is_not_found = isinstance(error, ModuleNotFoundError) and kind.startswith(f"{error.name}:")
+            hint = " Install it, or name its folder in PYTHONPATH." if is_not_found else ""
+            raise UnavailableError(f"cannot load the {cls.noun} {kind!r}: {error}.{hint}") from error
 
     @classmethod
     def around(cls, kind: str, settings: dict[str, Any]) -> Any:

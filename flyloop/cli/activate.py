@@ -69,7 +69,6 @@ def activate(
         timing |= _parse_pulse(pulse)
     drives = _drives(neurons or [], rate or [_USUAL_RATE_HZ], timing)
     windows = parse_pairs("--window", window, _parse_window)
-    activation = _load_and_extend(study, drives, windows)
     changes = changes_of(
         settings,
         connectome=connectome,
@@ -79,7 +78,7 @@ def activate(
         backend=backend,
         shiu_columns=shiu or None,
     )
-    activation = activation.with_settings(changes).with_silenced(selections_of(silence))
+    activation = _study(study, {"drives": drives, "windows": windows}, changes).with_silenced(selections_of(silence))
     with progress_bar("trials") as progress:
         result = activation.run(out, progress=progress, workers=workers)
     print_summary(result)
@@ -110,12 +109,18 @@ def _drives(groups: list[str], rates_hz: list[float], timing: dict[str, str]) ->
     return drives
 
 
-def _load_and_extend(file: Path | None, drives: dict[str, Any], windows: dict[str, Any]) -> "Activation":
-    """The study in `file`, or an empty one, with further drives and windows."""
+def _study(file: Path | None, added: dict[str, dict[str, Any]], changes: dict[str, Any]) -> "Activation":
+    """The study in `file`, or an empty one, with the `added` drives and windows, and the `changes`."""
     from flyloop.studies.activation import Activation
 
-    study = Activation.load(file) if file else Activation(drives={})
-    for key, own, added in (("drives", study.drives, drives), ("windows", study.windows, windows)):
-        if twice := own.keys() & added.keys():
-            raise InputError(f"{file} has {key}.{min(twice)} already. Change it with --set, or rename it.")
-    return study.with_settings({"drives": study.drives | drives, "windows": study.windows | windows})
+    # Most changes come first, since one of them may be the tick that the added times fit.
+    added_keys = tuple(f"{table}.{name}." for table, items in added.items() for name in items)
+    later = {key: value for key, value in changes.items() if f"{key}.".startswith(added_keys)}
+    first = {key: value for key, value in changes.items() if key not in later}
+    study = Activation.load(file, **first) if file else Activation(drives={}).with_settings(first)
+    for table, items in added.items():
+        own = getattr(study, table)
+        if twice := own.keys() & items.keys():
+            raise InputError(f"{file or '--set'} has {table}.{min(twice)} already. Change it with --set, or rename it.")
+        later[table] = own | items
+    return study.with_settings(later)

@@ -102,7 +102,8 @@ def print_summary(run: "Run") -> None:
         title += f" ({study['control']})"
     length = run.clock.format(manifest["tick"])
     if "trials" in study:
-        length = f"{study['trials']} trials of {length}"
+        noun = "trial" if study["trials"] == 1 else "trials"
+        length = f"{study['trials']} {noun} of {length}"
     if "times_real_time" in manifest:
         length += f", at {manifest['times_real_time']:.3g}× real time"
     print(f"{title} on {graph['name']} ({graph['neurons']:,} neurons), seed {manifest['seed']}: {length}")

@@ -37,8 +37,10 @@ class Activate(Intervention):
     def __attrs_post_init__(self) -> None:
         if self.pulse is None and self.pulse_every is None:
             return
-        if not (self.pulse and self.pulse_every and self.pulse <= self.pulse_every):
-            raise InputError("a pulse train needs both pulse and pulse_every, and the pulse no longer than that.")
+        if not (self.pulse and self.pulse_every):
+            raise InputError("a pulse train needs both pulse and pulse_every, and neither can be zero.")
+        if self.pulse > self.pulse_every:
+            raise InputError(f"a pulse train cannot have a pulse of {self.pulse} in every {self.pulse_every}.")
 
     def check(self, rig: Rig) -> None:
         if rig.model.input_kind == "current":

@@ -110,5 +110,5 @@ class Intervention(Plugin):
 
     @property
     def forces(self) -> list[Force]:
-        """The forces that it puts on the body while it holds."""
+        """The forces on the body while it holds, as pairs of a part, or None for the main one, and a vector."""
         return []

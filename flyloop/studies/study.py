@@ -1,6 +1,7 @@
 """What closed-loop experiments and activation studies share: a graph, a model, and being read from TOML."""
 
 import json
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import attrs
 
 from flyloop.base import upward
-from flyloop.base.clock import DEFAULT_CLOCK, Clock, Duration
+from flyloop.base.clock import DEFAULT_CLOCK, Clock, Duration, OffTickError
 from flyloop.base.conversion import structure, unstructure
 from flyloop.base.descriptions import Seed, description
 from flyloop.base.errors import InputError, blame
@@ -88,9 +89,15 @@ class Study:
         """
         path = find_toml(source)
         with blame(path.name), paths_from(path.parent):
-            # The file's own times may fit only the tick that it is about to be given.
-            tick = {"tick": changes["tick"]} if "tick" in changes else {}
-            study = cls.of({"name": path.stem} | read_toml(path) | tick)
+            keys = {"name": path.stem} | read_toml(path)
+            try:
+                study = cls.of(keys)
+            except OffTickError:
+                if "tick" not in changes:
+                    raise
+                # Some of its times fit only the tick that it is about to be given, and others may fit only its own.
+                own, new = Clock.of(keys.get("tick", DEFAULT_CLOCK)), Clock.of(changes["tick"])
+                study = cls.of(keys | {"tick": Clock(math.gcd(own.tick_us, new.tick_us))})
         return study.with_settings(changes)
 
     def with_settings(self, settings: Mapping[str, Any]) -> Self:

@@ -96,7 +96,7 @@ def keep_the_input(schedule, brain, events, until):
 
 
 def drop_spikes_in_flight(run, brain, stop, inputs):
-    brain._heard.clear()
+    brain._transmitted.clear()
     return run(brain, stop, inputs)
 
 

@@ -11,17 +11,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from flyloop import (
+    Activation,
     Clock,
     Duration,
     Events,
     Experiment,
     InputError,
+    Run,
     Silence,
     activate,
     load_connectome,
     resume,
     write_report,
 )
+from flyloop.cli import app
 from flyloop.runs.replay import Replay
 from flyloop.testing import audit_causality
 from tests.helpers import mock_experiment, state_digest, suspended
@@ -133,3 +136,21 @@ def test_a_plugin_that_assumes_the_default_tick_is_refused_at_another(write_modu
     Experiment(body="timed:Timed").build()
     with pytest.raises(InputError, match=r"TICK_S, which holds only for ticks of 0.1ms"):
         Experiment(body="timed:Timed", tick="0.2ms").build()
+
+
+def test_the_tick_is_changed_together_with_the_times_that_must_fit_it(tmp_path):
+    coarse = {"tick": "0.25ms", "model.delay": "2ms", "model.refractory": "2ms"}
+    assert Experiment.load("track", **coarse) == Experiment.load("track").with_settings(coarse)
+    # This file fits neither the default tick nor, without the model's changes, the new one.
+    (file := tmp_path / "fine.toml").write_text('body = "mock"\nduration = "10.25ms"')
+    assert Experiment.load(file, **coarse).duration == 41
+    with pytest.raises(InputError, match=r"fine\.toml: duration: '10\.25ms' is no whole number of 0\.1ms"):
+        Experiment.load(file, seed=1)
+
+
+def test_the_options_of_activate_count_in_the_tick_that_is_set(tmp_path):
+    arguments = "--neurons cell_type=LB3 --pulse 0.25ms/5ms --window early=0.25ms:10ms --trials 1 --duration 20ms"
+    settings = "--set tick=0.05ms --set drives.neurons.onset=0.15ms"
+    app(["activate", *arguments.split(), *settings.split(), "--out", str(tmp_path)], standalone_mode=False)
+    study = Activation.of(Run(tmp_path).manifest["experiment"])
+    assert (study.drives["neurons"].pulse, study.drives["neurons"].onset, study.windows["early"].start) == (5, 3, 5)
