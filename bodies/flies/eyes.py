@@ -39,10 +39,13 @@ def ray_directions(side: int) -> np.ndarray:
     return np.column_stack([forward, side * outward, up])
 
 
+@functools.cache
 def ray_angles(side: int) -> np.ndarray:
     """The azimuth, positive to the left, and the elevation of each ray on that `side`, in radians."""
     x, y, z = ray_directions(side).T
-    return np.column_stack([np.arctan2(y, x), np.arcsin(z)])
+    angles_rad = np.column_stack([np.arctan2(y, x), np.arcsin(z)])
+    angles_rad.flags.writeable = False  # all flies share them
+    return angles_rad
 
 
 class Eye:

@@ -20,10 +20,11 @@ class Legs:
         self._joints = qpos_addresses_of(model, anatomy.leg_joints)
         self._qpos[self._joints] = anatomy.standing_rad
 
-        self._leg_of_geom = np.full(model.ngeom, _NO_LEG)
+        leg_of_body = np.full(model.nbody, _NO_LEG)
         for leg, segments in enumerate(anatomy.leg_segments):
-            bodies = [model.body(name).id for name in segments]
-            self._leg_of_geom[np.isin(model.geom_bodyid, bodies)] = leg
+            for name in segments:
+                leg_of_body[model.body(name).id] = leg
+        self._leg_of_geom = leg_of_body[model.geom_bodyid]
 
     def joint_angles_rad(self) -> np.ndarray:
         """The angle of each of the anatomy's `leg_joints`."""

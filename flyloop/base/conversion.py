@@ -3,6 +3,7 @@
 Unlike cattrs' defaults, these conversions never coerce: `"false"` is no bool, and 1.5 is no int.
 """
 
+import functools
 import math
 import numbers
 import reprlib
@@ -55,7 +56,12 @@ def retimed(described: Any, clock: Clock) -> Any:
 
 def is_description(value: Any) -> bool:
     """Whether `value` is a table of settings, and not a single one such as a selection."""
-    return attrs.has(type(value)) and not isinstance(value, Value)
+    return _is_description_class(type(value))
+
+
+@functools.lru_cache(1024)  # every env's reset asks this of each of its settings
+def _is_description_class(cls: type) -> bool:
+    return attrs.has(cls) and not issubclass(cls, Value)
 
 
 def as_stated(value: Any) -> Any:

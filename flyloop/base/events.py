@@ -112,7 +112,10 @@ def as_integers(values: ArrayLike, what: str) -> np.ndarray:
 
 def all_of(groups: Iterable[np.ndarray]) -> np.ndarray:
     """The cells of any of these `groups`, of which there may be none, without repeats and ascending."""
-    return np.unique(np.concatenate([np.zeros(0, np.int64), *groups]))
+    cells = np.sort(np.concatenate([np.zeros(0, np.int64), *groups]))
+    is_first = np.ones(len(cells), bool)  # np.unique takes several times as long
+    is_first[1:] = cells[1:] != cells[:-1]
+    return cells[is_first]
 
 
 def as_cells(cells: ArrayLike, n_neurons: int, what: str) -> np.ndarray:
@@ -123,7 +126,7 @@ def as_cells(cells: ArrayLike, n_neurons: int, what: str) -> np.ndarray:
         n_neurons: How many neurons the graph has.
         what: What an error calls the indices.
     """
-    indices = np.unique(as_integers(cells, what))
+    indices = all_of([as_integers(cells, what)])
     if len(indices) and not 0 <= indices[0] <= indices[-1] < n_neurons:
         wrong = indices[0] if indices[0] < 0 else indices[-1]
         raise InputError(

@@ -9,7 +9,7 @@
 import functools
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,6 +25,7 @@ from .values import Value
 
 # These change no result. The graph counts by its hash, wherever it came from.
 INCIDENTAL = ("name", "connectome", "backend", "checkpoint_every")
+_SINGLE_VALUES = (str, int, float, Path, Value, type(None))
 _RESULT_FOLDER_MARKS = ("manifest.json", "sweep.json")
 
 
@@ -51,13 +52,14 @@ def code_and_files(study: Any) -> dict[str, Any]:
     """The versions of flyloop's parts in `study`, or in any description, and digests of the user's code and files."""
     versions = {}
     files = {}
-    for key, value, owner in contents(study):
+    all_contents = contents(study)
+    for key, value, owner in all_contents:
         if is_description(value) and getattr(value, "semantics_version", 1) != 1:
             versions[key] = value.semantics_version
         # flyloop's own parts state in their provenance what they took from a file.
         if isinstance(value, Path) and not is_built_in(type(owner)) and value.exists():
             files[key] = content_digest(value)
-    code = code_digests(code_roots(study))
+    code = code_digests(_roots_among(all_contents))
     if getattr(study, "clock", DEFAULT_CLOCK) != DEFAULT_CLOCK:
         _require_any_tick(code)
     return {
@@ -69,14 +71,18 @@ def code_and_files(study: Any) -> dict[str, Any]:
 
 def code_roots(study: Any) -> dict[str, Any]:
     """The user's classes in `study`, or in any description, and its values that are no plain data, by name."""
+    return _roots_among(contents(study))
+
+
+def _roots_among(all_contents: list[Content]) -> dict[str, Any]:
     roots: dict[str, Any] = {}
-    for key, value, _ in contents(study):
+    for key, value, _ in all_contents:
         if is_description(value):
             if not is_built_in(type(value)):
                 roots[_full_name(type(value))] = type(value)
             if isinstance(value, Plugin):
                 roots |= {_full_name(code): code for code in value.named_code()}
-        elif not isinstance(value, str | int | float | Path | Value | None) and not is_plain(value):
+        elif not isinstance(value, _SINGLE_VALUES) and not is_plain(value):
             roots[key] = value
     return roots
 
@@ -97,30 +103,30 @@ def fingerprint(identity: Any) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
-def contents(value: Any, key: str = "", owner: Any = None) -> Iterator[Content]:
-    """Each description and each single value in a study, apart from its connectome.
+def contents(study: Any) -> list[Content]:
+    """Each description and each single value in `study`, or in any part of one, apart from its connectome."""
+    found: list[Content] = []
+    _collect(study, "", None, found)
+    return found
 
-    Args:
-        value: The study, or anything within it.
-        key: The dotted path of `value`, which is empty for the study itself.
-        owner: The description that holds `value`.
-    """
+
+def _collect(value: Any, key: str, owner: Any, found: list[Content]) -> None:
     items: Iterable[tuple[Any, Any]]
     if is_description(value):
-        yield Content(key, value, owner)
+        found.append(Content(key, value, owner))
         owner = value
-        items = ((field.name, getattr(value, field.name)) for field in attrs.fields(type(value)))
-    elif isinstance(value, Mapping):
-        items = value.items()
+        items = [(field.name, getattr(value, field.name)) for field in attrs.fields(type(value))]
     elif isinstance(value, list | tuple):
         items = enumerate(value)
+    elif not isinstance(value, _SINGLE_VALUES) and isinstance(value, Mapping):  # the first test is far quicker
+        items = value.items()
     else:
-        yield Content(key, value, owner)
+        found.append(Content(key, value, owner))
         return
     for name, item in items:
         path = f"{key}.{name}" if key else str(name)
         if path != "connectome":
-            yield from contents(item, path, owner)
+            _collect(item, path, owner, found)
 
 
 def content_digest(path: Path) -> str:

@@ -51,8 +51,9 @@ class Stimulator(Stateless):
     def __init__(self, context: Context, groups: list[np.ndarray], max_rate_hz: float):
         self.targets = all_of(groups)
         self.action = np.zeros(len(groups))
-        is_member = np.column_stack([np.isin(self.targets, cells) for cells in groups])  # by target and group
-        self._rates_hz = np.where(is_member, max_rate_hz, 0.0)
+        self._rates_hz = np.zeros((len(self.targets), len(groups)))  # by target and group
+        for group, cells in enumerate(groups):
+            self._rates_hz[np.searchsorted(self.targets, cells), group] = max_rate_hz
         self._source = context.poisson(self.targets)
 
     def encode(self, observe: Observe, start: int, stop: int) -> Events:

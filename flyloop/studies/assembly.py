@@ -42,7 +42,7 @@ class Assembly:
         self.sources = all_of(decoder.sources for decoder in self.decoders.values())
         with blame("stimulable"):
             listed = all_of(graph.select(cells) for cells in experiment.stimulable)
-        self.stimulable = np.setdiff1d(listed, self.targets)
+        self.stimulable = np.setdiff1d(listed, self.targets, assume_unique=True)
 
     def context(self, name: str) -> Context:
         """What the encoder or the decoder of this `name` is built against."""

@@ -58,9 +58,10 @@ class Fading:
         magnitudes = np.abs(np.r_[plan.fading_beside, layout.weights[layout.weights != 0]])
         if np.all((magnitudes >= _SMALLEST_ORDINARY) & (magnitudes <= _LARGEST_ORDINARY)):
             for name, factor in plan.fading.items():
-                if np.min(factor) > 0.6 and np.max(factor) < 0.9999:
+                smallest = np.min(factor)
+                if smallest > 0.6 and np.max(factor) < 0.9999:
                     self.factors[plan.cell._fields.index(name)] = factor
-                    fall_bits_per_tick = -math.log2(np.min(factor))
+                    fall_bits_per_tick = -math.log2(smallest)
                     self.period = min(self.period, int(fall_bits / fall_bits_per_tick))
         self._aside = {
             row: _Aside(np.zeros(self._n_neurons, dtype), np.zeros(self._n_neurons, np.int64)) for row in self.factors
