@@ -56,7 +56,8 @@ def retimed(described: Any, clock: Clock) -> Any:
 
 def is_description(value: Any) -> bool:
     """Whether `value` is a table of settings, and not a single one such as a selection."""
-    return _is_description_class(type(value))
+    cls: type = type(value)
+    return _is_description_class(cls)
 
 
 @functools.lru_cache(1024)  # every env's reset asks this of each of its settings

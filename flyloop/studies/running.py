@@ -191,7 +191,8 @@ class Loop(Scheduler):
     def fork(self, *interventions: Intervention | dict) -> "Loop":
         """An independent copy at this instant, with `interventions` added. It shares the graph."""
         copy = _revived(*self._essence())
-        copy.intervene(*interventions)
+        if interventions:
+            copy.intervene(*interventions)
         return copy
 
     def counterfactual(self, *interventions: Intervention | dict, until: TimeLike) -> "Counterfactual":
