@@ -15,6 +15,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 from ..arithmetic import mul, where
+from .machine import OPTIONS
 
 LANES = 32
 
@@ -52,6 +53,11 @@ def _cast(context: Any, builder: Any, value: Any, kind: types.Type, to: types.Ty
     return builder.shuffle_vector(in_lane_0, blank, all_from_lane_0)
 
 
+def _overload(function: Callable) -> Callable:
+    # LLVM does the inlining. With numba's own `inline="always"`, numba-cuda would put these into GPU kernels too.
+    return overload(function, target="cpu", jit_options=OPTIONS | {"forceinline": True})
+
+
 def _define(function: Callable, emit: Callable, result: Lanes | None = None) -> None:
     """Let the binary `function` take vectors. `emit` writes its instruction, which gives a vector alike or `result`."""
 
@@ -66,7 +72,7 @@ def _define(function: Callable, emit: Callable, result: Lanes | None = None) -> 
 
         return (result or vector)(a, b), generate  # type: ignore[misc]
 
-    @overload(function, inline="always", target="cpu")
+    @_overload(function)
     def for_vectors(a, b):  # type: ignore[no-untyped-def]
         if _vector_among(a, b):
             return lambda a, b: instruction(a, b)
@@ -90,12 +96,12 @@ _define(operator.ge, _comparison(">="), MASK)
 
 
 # An overload has no annotations, since numba requires the same signature of it and of the function that it returns.
-@overload(mul, inline="always", target="cpu")
+@_overload(mul)
 def _mul(a, b):  # type: ignore[no-untyped-def]
     return lambda a, b: a * b
 
 
-@overload(where, inline="always", target="cpu")
+@_overload(where)
 def _where(condition, a, b):  # type: ignore[no-untyped-def]
     return lambda condition, a, b: _select(condition, a, b)
 
