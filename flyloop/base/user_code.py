@@ -26,11 +26,13 @@ def is_built_in(cls: type) -> bool:
 
 def code_digests(roots: Mapping[str, Any]) -> dict[str, str]:
     """A digest of each of `roots`, and of each of the user's functions, classes and values that they use, by name."""
-    if not roots:
-        return {}
+    return _digests_from(CodeReader(roots)) if roots else {}
+
+
+def _digests_from(reader: CodeReader) -> dict[str, str]:
     # Each version of Python compiles code in its own way.
     digests = {"Python version": f"{sys.version_info.major}.{sys.version_info.minor}"}
-    for name, digest in CodeReader(roots).digests.items():
+    for name, digest in reader.digests.items():
         now, before = _changed_by_plugins.get(name, (None, ""))
         digests[name] = before if digest == now else digest
     return digests
@@ -56,7 +58,7 @@ class CallersCode:
 
     def __init__(self, roots: Mapping[str, Any]):
         reader = CodeReader(roots)
-        digests = code_digests(roots)
+        digests = _digests_from(reader)
         imported = {name: each for name, each in reader.variables.items() if each.module not in ("__main__", "flyloop")}
         classes = [name for name, root in roots.items() if isinstance(root, type) and root.__module__ != "__main__"]
         functions = [name for name, variable in imported.items() if is_code(variable.value)]
