@@ -118,7 +118,7 @@ def _collect(value: Any, key: str, owner: Any, found: list[Content]) -> None:
         items = [(field.name, getattr(value, field.name)) for field in attrs.fields(type(value))]
     elif isinstance(value, list | tuple):
         items = enumerate(value)
-    elif not isinstance(value, _SINGLE_VALUES) and isinstance(value, Mapping):  # the first test is far quicker
+    elif isinstance(value, Mapping):
         items = value.items()
     else:
         found.append(Content(key, value, owner))
